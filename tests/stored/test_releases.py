@@ -101,6 +101,7 @@ if __name__ == "__main__":
         Path("study.yaml").write_text(STUDY)
         assert main([*RUN, "--set", "train.beam=1"]) == main(RUN) == 0
         found = {"losses": losses()}
+        shutil.rmtree("cache/fonts", ignore_errors=True)  # Large, and only a copy.
         with tarfile.open(HERE / f"{nmtlib.__version__}.tar.xz", "w:xz") as archive:
             for path in sorted(Path().iterdir()):
                 archive.add(path)
