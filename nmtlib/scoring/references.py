@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from nmtlib.text.reading import as_texts
+from nmtlib.text.reading import as_texts, composed
 
 References = Iterable[str] | Iterable[Iterable[str]]
 
 
 def aligned(hypotheses: Iterable[str], references: References) -> tuple[list[str], list[list[str]]]:
-    """The hypotheses, and one list of equal length for each set of references."""
+    """The hypotheses, and one list of equal length for each set of references, `composed`."""
     hypotheses = as_texts(hypotheses, "hypotheses")
     if isinstance(references, str):
         raise TypeError("references must be a list of strings, not one string")
@@ -20,4 +20,4 @@ def aligned(hypotheses: Iterable[str], references: References) -> tuple[list[str
         if len(lines) != len(hypotheses):
             hint = "; each list of references must hold one for every hypothesis" if nested else ""
             raise ValueError(f"{len(hypotheses)} hypotheses but {len(lines)} references{hint}")
-    return hypotheses, sets
+    return composed(hypotheses), list(map(composed, sets))

@@ -13,7 +13,7 @@ from nmtlib.studies.checking import parameter_class
 from nmtlib.studies.entries import Stage, check_name, read_stages
 from nmtlib.studies.sweeps import Axes
 from nmtlib.studies.syntax import REFERENCE, as_mapping, map_text, parse_yaml, unknown
-from nmtlib.text.reading import read_lines
+from nmtlib.text.reading import read_symbols
 
 FORMAT_VERSION = 1
 KEYS = ("format_version", "title", "description", "note", "findings", "include", "slurm", "stages")
@@ -77,7 +77,7 @@ def _within(place: str) -> Iterator[None]:
 def _read(chain: list[Path], settings: Iterable[str] = ()) -> Study:
     """The last file of `chain`, in which each file includes the next."""
     path = chain[-1]
-    content = as_mapping(parse_yaml("\n".join(read_lines(path)), str(path)), str(path), KEYS)
+    content = as_mapping(parse_yaml("\n".join(read_symbols(path)), str(path)), str(path), KEYS)
     if content.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise ValueError(f"{path} has a format_version other than {FORMAT_VERSION}")
     stages = _included(content.get("include") or [], chain)

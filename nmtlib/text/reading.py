@@ -1,6 +1,7 @@
 """The one reader of line-based text."""
 
 import gzip
+import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -9,6 +10,22 @@ from pathlib import Path
 from nmtlib.files import StrPath, atomic
 
 BOM = "\ufeff"
+STRAY_ACCENTS = 0.05  # Published test sets have a few decomposed ones, which sacreBLEU leaves.
+
+
+def composed(lines: list[str]) -> list[str]:
+    """`lines` in NFC if their accents are decomposed, as some macOS tools save them.
+
+    >>> composed(["Gru\\u0308n"]) == ["Grün"]
+    True
+    """
+    text = "\n".join(lines)
+    if unicodedata.is_normalized("NFC", text):
+        return lines
+    shortest, longest = (len(unicodedata.normalize(form, text)) for form in ("NFC", "NFD"))
+    if len(text) - shortest <= STRAY_ACCENTS * (longest - shortest):
+        return lines
+    return [unicodedata.normalize("NFC", line) for line in lines]
 
 
 def _decode(raw: bytes, path: Path, before: int, mark: str) -> list[str]:
@@ -45,8 +62,9 @@ def iter_lines(path: StrPath) -> Iterator[str]:
     """Stream the lines of a UTF-8 file, gzipped if its name ends in `.gz`.
 
     Only LF ends a line. A BOM and the CR of CRLF are dropped, and an inner CR becomes a space.
+    Accents are `composed`.
     """
-    return chain.from_iterable(_stretches(Path(path).expanduser()))
+    return chain.from_iterable(map(composed, _stretches(Path(path).expanduser())))
 
 
 def read_lines(path: StrPath) -> list[str]:
@@ -55,7 +73,7 @@ def read_lines(path: StrPath) -> list[str]:
 
 
 def read_symbols(path: StrPath) -> list[str]:
-    """The lines of a vocabulary or of merges, where a token may begin with a BOM's character."""
+    """Lines whose exact spelling matters: tokens, which may begin with a BOM, or file names."""
     lines = list(chain.from_iterable(_stretches(Path(path).expanduser(), mark="")))
     return [line.removeprefix(BOM) for line in lines[:1]] + lines[1:]
 

@@ -2,11 +2,12 @@
 
 import io
 import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stderr
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -55,6 +56,15 @@ class Subwords(ABC):
 
     scheme: Scheme
     pieces: list[str]
+
+    @cached_property
+    def _is_decomposed(self) -> bool:
+        text = " ".join(self.pieces)
+        return unicodedata.is_normalized("NFD", text) and not unicodedata.is_normalized("NFC", text)
+
+    def _as_learned(self, texts: Sequence[str]) -> Sequence[str]:
+        """Files are read with their accents composed, but a model may know them only apart."""
+        return [unicodedata.normalize("NFD", t) for t in texts] if self._is_decomposed else texts
 
     @abstractmethod
     def encode(self, lines: Sequence[str]) -> list[list[int]]: ...
@@ -105,7 +115,7 @@ class SentencePiece(Subwords):
         return cls(model.getvalue())
 
     def encode(self, lines: Sequence[str]) -> list[list[int]]:
-        return self.processor.encode([" ".join(line.split()) for line in lines])
+        return self.processor.encode([" ".join(line.split()) for line in self._as_learned(lines)])
 
     def encode_words(self, words: Sequence[str]) -> list[list[int]]:
         # A word with no space before it is encoded behind a character that merges with nothing.
@@ -113,7 +123,7 @@ class SentencePiece(Subwords):
         skip = len(encode("\x01"))
         return [
             (encode(word) if spaced else encode(f"\x01{word}")[skip:]) or [UNK]
-            for word, spaced in zip(words, spaces_before(words), strict=True)
+            for word, spaced in zip(self._as_learned(words), spaces_before(words), strict=True)
         ]
 
     def decode(self, ids: Sequence[int]) -> str:
@@ -202,10 +212,10 @@ class WordBPE(Subwords):
         return [self.ids.get(piece, UNK) for piece in self.bpe(words)]
 
     def encode(self, lines: Sequence[str]) -> list[list[int]]:
-        return [self._ids(self.cut(line)) for line in lines]
+        return [self._ids(self.cut(line)) for line in self._as_learned(lines)]
 
     def encode_words(self, words: Sequence[str]) -> list[list[int]]:
-        return [self._ids(word.split()) or [UNK] for word in words]
+        return [self._ids(word.split()) or [UNK] for word in self._as_learned(words)]
 
     def words(self, ids: Sequence[int]) -> list[str]:
         spelled = "".join(f"{self.pieces[i]} " for i in ids if i != EOS)

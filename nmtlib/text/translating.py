@@ -7,7 +7,7 @@ from itertools import islice
 
 from nmtlib.progress import log
 from nmtlib.text.languages import base_language
-from nmtlib.text.reading import as_texts
+from nmtlib.text.reading import as_texts, composed
 from nmtlib.text.sentences import join_sentences, split_sentences
 
 # Where a sentence that is too long is divided, from the least harmful place to the most.
@@ -32,7 +32,7 @@ class Translator(ABC):
             raise ValueError(f"batch_size must be a positive integer or None, not {batch_size!r}")
         distinct = distinct_texts(texts)
         answers = self._translate(distinct, batch_size) if distinct else []
-        found = dict(zip(distinct, checked_answers(distinct, answers), strict=True))
+        found = dict(zip(distinct, composed(checked_answers(distinct, answers)), strict=True))
         return [found.get(text, "") for text in texts]
 
     def ask_again(self, texts: Iterable[str]) -> list[str]:

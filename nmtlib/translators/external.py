@@ -8,7 +8,7 @@ from functools import cached_property
 
 from nmtlib.files import cache_dir, fingerprint
 from nmtlib.progress import log
-from nmtlib.text.reading import as_texts
+from nmtlib.text.reading import as_texts, composed
 from nmtlib.text.translating import Translator, distinct_texts
 from nmtlib.translators.store import Store
 
@@ -58,7 +58,7 @@ class ExternalTranslator(Translator):
         texts = as_texts(texts)
         distinct = distinct_texts(texts)
         answers = self._in_pieces(distinct, lambda pieces: list(self._fresh(pieces, None).values()))
-        found = dict(zip(distinct, answers, strict=True))
+        found = dict(zip(distinct, composed(answers), strict=True))
         return [found.get(text, "") for text in texts]
 
     def _translate(self, texts: list[str], batch_size: int | None) -> list[str]:
