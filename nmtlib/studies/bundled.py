@@ -32,6 +32,13 @@ def notebook_defaults(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path}: the parameters cell may hold only `name = literal`") from None
 
 
+def cell_sources(path: Path) -> list[str]:
+    """What was typed into a notebook: no outputs, empty cells or parameters from papermill."""
+    cells = read_json(path)["cells"]
+    typed = [c for c in cells if "injected-parameters" not in c["metadata"].get("tags", [])]
+    return [source for cell in typed if (source := "".join(cell["source"]).strip())]
+
+
 def copy_notebooks(folder: StrPath) -> dict[Path, bool]:
     """Copy notebooks and studies to `folder/notebooks`. False marks a file left as it was found."""
     copied = {}

@@ -107,12 +107,11 @@ class StageFolder:
             write_json(self.path / RECORD, record)
         (self.path / "manifest.json").unlink(missing_ok=True)  # It would say that all is complete.
 
-    def finish(self, notebook_checksum: str) -> None:
+    def finish(self) -> None:
         record = self.record()
         with (self.path / EXECUTED).open("rb+") as file:  # Papermill does not.
             os.fsync(file.fileno())
-        done = {"outputs": self._outputs(record), "notebook_checksum": notebook_checksum}
-        write_json(self.path / RECORD, record | done)
+        write_json(self.path / RECORD, record | {"outputs": self._outputs(record)})
 
     def _place(self, key: str, number: int) -> Path:
         return self.path.parent / "previous" / f"{self.path.name}-{key}-{number}"

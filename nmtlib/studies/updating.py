@@ -10,8 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from nmtlib.files import checksum, fingerprint
+from nmtlib.files import fingerprint
 from nmtlib.studies import provenance
+from nmtlib.studies.bundled import cell_sources
 from nmtlib.studies.checking import check_parameters, identify
 from nmtlib.studies.entries import Stage
 from nmtlib.studies.parameters.base import Parameters
@@ -90,7 +91,7 @@ class Update:
             manifest = read_manifest(folder.path)
             made_at = manifest["commit"]
             notes = [f"made at commit {made_at}"] if made_at != provenance.commit() else []
-            if folder.record()["notebook_checksum"] != checksum(stage.path):
+            if cell_sources(folder.path / EXECUTED) != cell_sources(stage.path):
                 notes += [f"the notebook has been edited since: --redo {stage.name} runs it again"]
             self.say("; ".join(["reused", *notes]))
             return Outcome("reused", manifest.get("failure", ""), key)
@@ -99,10 +100,9 @@ class Update:
 
         self.say("running again" if (folder.path / EXECUTED).exists() else "running")
         folder.start()
-        notebook_checksum = checksum(stage.path)
         execute(stage.path, folder.path / EXECUTED, params.model_dump(mode="json"), env, label)
         manifest = read_manifest(folder.path)
-        folder.finish(notebook_checksum)
+        folder.finish()
         return Outcome("finished", manifest.get("failure", ""), key)
 
     def say(self, message: str) -> None:

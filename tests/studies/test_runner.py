@@ -3,6 +3,7 @@
 import json
 import threading
 
+import nbformat
 import pytest
 from filelock import FileLock
 
@@ -59,6 +60,21 @@ def test_reuse_across_commits_and_edits_is_reported(run, lab, monkeypatch):
     notebook.write_text(notebook.read_text().replace("Shouting", "Yelling"))
     assert run() == []
     assert f"first: reused; made at commit {made_at}; the notebook has been edited" in run.said
+
+
+def test_running_and_saving_a_notebook_is_no_edit(lab, capsys):
+    (lab / "studies/s.yaml").write_text("stages: {shout: {parameters: {times: 2}}}")
+    command = ["run", "studies/s.yaml", "--out", "out", "--no-book"]
+    assert main(command) == 0  # With papermill, which adds a cell.
+    notebook = nbformat.read(lab / "shout.ipynb", 4)
+    notebook.metadata.kernelspec.display_name = "Python 3 (ipykernel)"
+    notebook.cells[-1].execution_count = 3
+    notebook.cells[-1].outputs = [nbformat.v4.new_output("stream", text="hello")]
+    notebook.cells.append(nbformat.v4.new_code_cell())  # Shift-Enter in the last cell adds it.
+    nbformat.write(notebook, lab / "shout.ipynb")
+    assert main(command) == 0
+    said = capsys.readouterr().out
+    assert "shout: reused" in said and "edited" not in said
 
 
 def test_only_and_redo(run, lab):
