@@ -7,10 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from nmtlib.attacks.grid import scorable
-from nmtlib.data.corpus import has_columns, iter_pairs, unquote_column
+from nmtlib.data.corpus import has_columns, iter_pairs, read_column
 from nmtlib.perturbations.noise import perturb_lines
 from nmtlib.progress import log
-from nmtlib.text.reading import read_lines
 from nmtlib.text.translating import Translator, distinct_texts
 from nmtlib.translators.specs import SERVICES, parse_spec
 
@@ -21,12 +20,7 @@ def read_test_set(
     source: Path, reference: Path | None, languages: tuple[str, str], max_lines: int | None = None
 ) -> pd.DataFrame:
     """The columns `line` and `source`, and `reference` if there is a second file or column."""
-    if source.suffix.lower() in (".csv", ".xlsx", ".xls", ".ods"):
-        raise ValueError(
-            f"{source} is a spreadsheet; save it as UTF-8 text with one sentence a line, or as "
-            "tab-separated text with the references in a second column"
-        )
-    lines = [(n, text) for n, text in enumerate(read_lines(source), 1) if text.strip()]
+    lines = [(n, text) for n, text in enumerate(read_column(source), 1) if text.strip()]
     is_table = has_columns(text for _, text in lines)
     if is_table and reference:
         raise ValueError(f"{source} has tab-separated columns, so it needs no reference file")
@@ -39,8 +33,6 @@ def read_test_set(
         raise ValueError(f"{source} has no sentence{' with a reference' if lines else ''}")
     if reference and has_columns(corpus["reference"]):
         raise ValueError(f"{reference} has tab-separated columns; give one reference a line")
-    for side in () if is_table else corpus.columns.drop("line"):
-        corpus[side] = unquote_column(corpus[side])
     return corpus.assign(source=corpus["source"].str.strip()).iloc[:max_lines]
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress, islice, product
+from pathlib import Path
 from typing import NamedTuple
 
 import langcodes
@@ -46,7 +47,7 @@ class Block(NamedTuple):
 
 
 def _aligned(source: StrPath, target: StrPath) -> Iterator[Block]:
-    files, done, size = (iter_lines(source), iter_lines(target)), 0, BLOCK
+    files, done, size = (iter_column(source), iter_column(target)), 0, BLOCK
     while size == BLOCK:
         sides = [list(islice(file, BLOCK)) for file in files]
         if size := min(map(len, sides)):
@@ -128,14 +129,25 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
 
 
-def unquote_column(lines: Iterable[str]) -> list[str]:
-    """`lines`, less the quotes that Excel adds when it saves one column as text. If every line is
-    in quotes, they are taken for speech."""
-    lines = list(lines)
-    is_speech = all(_QUOTED.fullmatch(line.strip()) for line in lines if line.strip())
-    if is_speech or not _is_quoted_by_program([f"{line}\t" for line in lines]):
-        return lines
-    return [_unquoted(line.strip()) for line in lines]
+def iter_column(path: StrPath) -> Iterator[str]:
+    """A file's lines, less the quotes that Excel adds when it saves one column as text. If each of
+    the first lines is in quotes, they are taken for speech."""
+    rest = iter_lines(path)
+    first = list(islice(rest, BLOCK))
+    is_speech = all(_QUOTED.fullmatch(line.strip()) for line in first if line.strip())
+    if is_speech or not _is_quoted_by_program([f"{line}\t" for line in first]):
+        return chain(first, rest)
+    return (_unquoted(line.strip()) for line in chain(first, rest))
+
+
+def read_column(path: StrPath) -> list[str]:
+    """`iter_column` of a lone file, where nothing else would show that it is a spreadsheet."""
+    if Path(path).suffix.lower() in (".csv", ".xlsx", ".xls", ".ods"):
+        raise ValueError(
+            f"{path} is a spreadsheet; save it as UTF-8 text with one sentence a line, or as "
+            "tab-separated text with the references in a second column"
+        )
+    return list(iter_column(path))
 
 
 def has_columns(lines: Iterable[str]) -> bool:
@@ -196,3 +208,12 @@ def read_pairs(
     while pairs and not (pairs[-1].source + pairs[-1].target).strip():
         pairs.pop()
     return [pair.source for pair in pairs], [pair.target for pair in pairs]
+
+
+def read_sources(path: StrPath, languages: tuple[str, str] | None = None) -> list[str]:
+    """The sentence on each line of a file, which may be a TSV of pairs; "" where there is none."""
+    lines = read_column(path)
+    if not has_columns(lines):
+        return lines
+    found = {pair.line: pair.source for pair in iter_pairs(path, None, languages)}
+    return [found.get(number, "") for number in range(1, len(lines) + 1)]

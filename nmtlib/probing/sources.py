@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from nmtlib.data.corpus import read_sources
 from nmtlib.data.datasets import TREEBANKS, locate, treebank_files
 from nmtlib.files import StrPath
 from nmtlib.probing.examples import (
@@ -67,7 +68,7 @@ def parse_text(
     path: str, parser: Parser, names: Sequence[str], sizes: Sizes, seed: int
 ) -> dict[str, list[list[Sentence]]]:
     """Splits like those of `read_trees`, from one raw sentence a line, for the tasks in `names`."""
-    lines = list(dict.fromkeys(filter(None, map(str.strip, iter_lines(locate(path))))))
+    lines = list(dict.fromkeys(filter(None, map(str.strip, read_sources(locate(path))))))
     if len(lines) * 0.7 < sizes.min_examples:
         raise ValueError(
             f"{path} has {len(lines)} distinct lines, too few to train on min_examples="

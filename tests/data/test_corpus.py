@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from nmtlib.data.corpus import read_pairs
+from nmtlib.data.corpus import read_pairs, read_sources
 from nmtlib.text.reading import read_lines
 
 PAIRS = (["A cat.", 'He said "no".'], ["Eine Katze.", "Er sagte nein."])
@@ -99,3 +99,23 @@ def test_excel_quotes_cells_with_commas_but_speech_keeps_its_quotes(tmp_path):
         "Ich weiß, er ist es.",
     ]
     assert read_pairs(write(tmp_path / "a.tsv", rows + "So, no.\tNein.\n"))[1][0] == '"Ja, geh."'
+
+
+def test_two_columns_that_excel_saved_apart_lose_their_quotes(tmp_path):
+    source = write(tmp_path / "a.txt", 'Go.\r\n"Yes, go."\r\n"Say ""no""."\r\n' * 1000)
+    target = write(tmp_path / "b.txt", '"Geh."\r\n"Ja, geh."\r\nSag nein, bitte.\r\n' * 1000)
+    sources = ["Go.", "Yes, go.", 'Say "no".'] * 1000
+    assert read_pairs(source, target) == (sources, read_lines(target))  # The second has speech.
+    assert read_sources(source) == sources
+
+
+def test_the_sources_of_a_table_keep_their_line_numbers(tmp_path):
+    text = "German\tEnglish\nEine Katze.\tA cat.\n\nEin Hund.\tA dog.\n"
+    assert read_sources(write(tmp_path / "a.tsv", text), ("en", "de")) == [
+        "",
+        "A cat.",
+        "",
+        "A dog.",
+    ]
+    with pytest.raises(ValueError, match="is a spreadsheet"):
+        read_sources(write(tmp_path / "a.csv", text.replace("\t", ";")))

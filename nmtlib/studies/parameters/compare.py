@@ -4,13 +4,12 @@ from typing import ClassVar
 
 from pydantic import Field, model_validator
 
-from nmtlib.data.corpus import has_columns, unquote_column
+from nmtlib.data.corpus import has_columns, iter_column
 from nmtlib.data.datasets import locate
 from nmtlib.models.folder import check_replaceable, transformer_config
 from nmtlib.studies.parameters.base import InputFile, Many, Model, Named, System
 from nmtlib.studies.parameters.parts.corpus import CorpusParameters
 from nmtlib.studies.syntax import unknown
-from nmtlib.text.reading import read_lines
 
 
 class CompareParameters(CorpusParameters):
@@ -67,7 +66,7 @@ class CompareParameters(CorpusParameters):
         sources, references = self.pairs(self.held_out()[-1])
         sets = [references]
         for path in self.more_references:
-            lines = unquote_column(read_lines(locate(path)))
+            lines = list(iter_column(locate(path)))
             if has_columns(lines):
                 raise ValueError(
                     f"more_references: {path} has tab-separated columns; give a file for each "

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from nmtlib.data.corpus import read_pairs
+from nmtlib.data.corpus import read_pairs, read_sources
 from nmtlib.data.datasets import locate
 from nmtlib.models.folder import check_replaceable, is_model_folder, read_config
 from nmtlib.studies.parameters.base import InputFile, Language, Many, Model, Parameters, System
@@ -150,7 +150,10 @@ class PurityParameters(Parameters):
     def corpora(self) -> dict[str, list[str]]:
         """The lines of each source, by the file's name if that tells them apart."""
         short = len({Path(name).name for name in self.source}) == len(self.source)
-        return {Path(n).name if short else n: read_lines(locate(n)) for n in self.source}
+        languages = self.src_lang, self.tgt_lang
+        return {
+            Path(n).name if short else n: read_sources(locate(n), languages) for n in self.source
+        }
 
     def rules(self, counting: Literal["paper", "code"] | None = None) -> PhraseRules:
         stop = read_lines(locate(self.stop_words)) if self.stop_words else None
