@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from nmtlib.files import StrPath, fingerprint
 from nmtlib.tables import read_table, write_table
+from nmtlib.text.reading import composed
 
 FORMAT = "1"
 TYPES = {
@@ -89,6 +90,8 @@ def read_labels(path: StrPath) -> pd.DataFrame:
         if verdict or texts["correction"] or any(ticks.values()):
             labels.append(row | ticks | texts | {"verdict": verdict or "wrong"})
     table = pd.DataFrame(labels, columns=["id", "source", "translation", *TYPED], dtype=object)
+    for name in ("source", "translation", "correction"):
+        table.loc[:, name] = composed(list(table[name]))
     return table.astype(dict.fromkeys(TYPES, bool))
 
 

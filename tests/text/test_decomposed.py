@@ -9,6 +9,7 @@ import sacrebleu
 import nmtlib
 from nmtlib.data.corpus import read_pairs
 from nmtlib.studies.study import load_study
+from nmtlib.testing.labels import read_labels
 from nmtlib.text.reading import write_lines
 from nmtlib.text.subwords import SentencePiece, WordBPE, learn_merges
 
@@ -56,6 +57,12 @@ def test_a_translators_answers_are_composed(tmp_path):
     (tmp_path / "mine.py").write_text(f"def translate(texts): return {ascii(apart(LINES[:1]))}")
     system = nmtlib.load_translator(f"py:{tmp_path}/mine.py:translate", "en", "de")
     assert system.translate(["Bears"]) == system.ask_again(["Bears"]) == LINES[:1]
+
+
+def test_a_reviewers_corrections_are_composed(tmp_path):
+    rows = ["source,translation,verdict,correction", f"Bears,Beeren,,{LINES[0]}"]
+    write_lines(tmp_path / "labels.csv", apart(rows))
+    assert list(read_labels(tmp_path / "labels.csv")["correction"]) == LINES[:1]
 
 
 def test_subwords_learned_on_decomposed_text_still_get_it():
