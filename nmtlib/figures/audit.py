@@ -1,7 +1,6 @@
 """Figures and tables of the `audit` notebook."""
 
 from collections.abc import Iterable, Mapping
-from difflib import SequenceMatcher
 from math import ceil
 
 import numpy as np
@@ -15,7 +14,7 @@ from nmtlib.figures.attack import draw_curve, looks_of, with_legend
 from nmtlib.figures.purity import side_html
 from nmtlib.figures.style import escape, mark, show_table, subplots
 from nmtlib.testing.labels import SIDES
-from nmtlib.text.words import word_spans
+from nmtlib.testing.transrepair import differing_words
 
 LABELS = {
     "bleu": "BLEU",
@@ -105,13 +104,8 @@ def marked_changes(before: str, after: str, lang: str) -> tuple[str, str]:
     >>> marked_changes("a big cat", "a bog cat", "en")
     ('a <mark>big</mark> cat', 'a <mark>bog</mark> cat')
     """
-    old, new = word_spans(before, lang), word_spans(after, lang)
-    words = [before[a:b] for a, b in old], [after[a:b] for a, b in new]
-    edits = [edit[1:] for edit in SequenceMatcher(None, *words).get_opcodes() if edit[0] != "equal"]
-    return (
-        mark(before, [span for start, end, _, _ in edits for span in old[start:end]]),
-        mark(after, [span for _, _, start, end in edits for span in new[start:end]]),
-    )
+    old, new = differing_words(before, after, lang)
+    return mark(before, old), mark(after, new)
 
 
 def show_changes(rows: pd.DataFrame, src_lang: str, tgt_lang: str) -> HTML | None:
