@@ -15,6 +15,7 @@ from nmtlib.figures.fonts import add_to_matplotlib
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
 HEAT = "cividis"
+LONG = 24  # Characters in a cell. A column with more keeps some width when a table is squeezed.
 
 
 def use_style() -> None:
@@ -66,6 +67,22 @@ def mark(text: str, spans: Sequence[tuple[int, int]]) -> str:
     return "".join(parts) + escape(text[done:])
 
 
+def _cells(column: pd.Series, digits: int, is_markup: bool) -> list[str]:
+    """A column's HTML. Counts stay whole numbers, although a gap has made floats of them."""
+    if pd.api.types.is_float_dtype(column) and column.hasnans and (column.dropna() % 1 == 0).all():
+        digits = 0
+
+    def shown(value: Any) -> str:
+        if pd.api.types.is_scalar(value) and pd.isna(value):
+            return ""
+        if pd.api.types.is_float(value):
+            is_visible = value == 0 or abs(value) >= 10**-digits
+            return f"{value:.{digits}f}" if is_visible else f"{value:.1g}"
+        return value if is_markup else escape(value)
+
+    return [shown(value) for value in column]
+
+
 def show_table(frame: pd.DataFrame, digits: int = 2, markup: Sequence[str] = ()) -> HTML:
     """A table with whole sentences, for a notebook or the book. A row count is not shown as index.
 
@@ -74,27 +91,15 @@ def show_table(frame: pd.DataFrame, digits: int = 2, markup: Sequence[str] = ())
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
         frame = frame.rename_axis([name or "" for name in frame.index.names])
         frame = frame.reset_index(allow_duplicates=True)
-    sides = ["right" if pd.api.types.is_numeric_dtype(kind) else "left" for kind in frame.dtypes]
-
-    def shown(value: Any, name: Any) -> str:
-        if pd.api.types.is_scalar(value) and pd.isna(value):
-            return ""
-        if pd.api.types.is_float(value):
-            return (
-                f"{value:.{digits}f}" if value == 0 or abs(value) >= 10**-digits else f"{value:.1g}"
-            )
-        return value if name in markup else escape(value)
-
-    def row(tag: str, cells: Sequence[str]) -> str:
-        pairs = zip(sides, cells, strict=True)
-        return "".join(f'<{tag} style="text-align:{side}">{cell}</{tag}>' for side, cell in pairs)
-
-    names = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame]
-    head = row("th", [escape(name) for name in names])
-    body = "".join(
-        f"<tr>{row('td', list(map(shown, values, names)))}</tr>"
-        for values in frame.itertuples(index=False, name=None)
-    )
+    head, columns = "", []
+    for label, column in frame.items():
+        name = " ".join(map(str, label)) if isinstance(label, tuple) else label
+        cells = _cells(column, digits, name in markup)
+        style = f"text-align:{'right' if pd.api.types.is_numeric_dtype(column) else 'left'}"
+        width = ";min-width:9em" if max(map(len, cells), default=0) > LONG else ""
+        head += f'<th style="{style}{width}">{escape(name).replace("_", "_<wbr>")}</th>'
+        columns.append([f'<td style="{style}">{cell}</td>' for cell in cells])
+    body = "".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
     return HTML(
         '<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">'
         f'<table class="dataframe"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'

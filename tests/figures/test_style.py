@@ -31,6 +31,12 @@ def test_numbers_are_rounded_but_not_to_zero():
     ]
 
 
+def test_counts_with_a_gap_stay_whole():
+    frame = pd.DataFrame({"layer": [0, 12, None], "test_bleu": [40.0, 41.0, 42.0]})
+    shown = [["layer", "test_bleu"], ["0", "40.00"], ["12", "41.00"], ["", "42.00"]]
+    assert cells(show_table(frame)) == shown
+
+
 def test_dollar_signs_in_a_figure_are_not_maths():
     figure, axes = subplots()
     axes.plot([0, 1], label=TEXT)
