@@ -2,6 +2,7 @@
 
 import ast
 import doctest
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -34,6 +35,7 @@ def _describe(node: Definition, name: str, level: int) -> str:
     text = f"{'#' * level} `{name}`\n\n"
     if isinstance(node, ast.FunctionDef):
         arguments = ast.unparse(node.args).removeprefix("self").removeprefix(", ")
+        arguments = re.sub(r"(?<=\S)=", " = ", arguments)
         returns = f" -> {ast.unparse(node.returns)}" if node.returns else ""
         is_property = "property" in map(ast.unparse, node.decorator_list)
         call = node.name if is_property else f"{node.name}({arguments})"
@@ -45,12 +47,12 @@ def _describe(node: Definition, name: str, level: int) -> str:
             and member.name[0] != "_"
             and ast.get_docstring(member)
         ):
-            text += "\n" + _describe(member, f"{name}.{member.name}", level + 1)
+            text += "\n" + _describe(member, f"{node.name}.{member.name}", level + 1)
     return text
 
 
 def api_markdown(names: list[str]) -> str:
     """MyST for the dotted `names`, or without any for all that `import nmtlib` gives."""
     homes = {f"nmtlib.{name}": f"nmtlib.{home}.{name}" for name, home in nmtlib._HOMES.items()}
-    homes = {name.rpartition(".")[2]: name for name in names} or homes
+    homes = {name: name for name in names} or homes
     return "\n".join(_describe(_find(dotted), name, 2) for name, dotted in homes.items())

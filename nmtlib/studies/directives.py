@@ -5,7 +5,7 @@ import shutil
 from html import escape
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 from urllib.parse import quote
 
 import pandas as pd
@@ -30,11 +30,12 @@ class Results(SphinxDirective):
     """`{results} PATTERN [COLUMN...]` shows the matching tables of `book/results`.
 
     A pattern for `metrics.json` gives one table, with a row for each run that has those metrics.
+    `:where:` keeps the rows that match a pandas query, and `:folded:` hides a table under a title.
     """
 
     required_arguments = 1
     optional_arguments = 100
-    option_spec = {"digits": int, "folded": directives.flag}
+    option_spec = {"digits": int, "where": str, "folded": directives.unchanged}
 
     def run(self) -> list[nodes.Node]:
         pattern, *columns = self.arguments
@@ -45,12 +46,15 @@ class Results(SphinxDirective):
             tables = _metrics(named, columns)
         else:
             tables = {name: read_table(path, columns) for name, path in named.items()}
+            if where := self.options.get("where"):
+                tables = {name: table.query(where) for name, table in tables.items()}
             tables = {name: table[columns or table.columns] for name, table in tables.items()}
         shown: list[nodes.Node] = []
         for name, table in tables.items():
             html = str(show_table(table, self.options.get("digits", 2)).data)
             if "folded" in self.options:
-                html = f"<details><summary>{escape(name)}</summary>{html}</details>"
+                title = self.options["folded"] or name
+                html = f"<details><summary>{escape(title)}</summary>{html}</details>"
             elif name and "*" in pattern:
                 shown.append(nodes.rubric(text=name))
             raw = nodes.raw("", html, format="html")
@@ -91,23 +95,51 @@ class ParameterTables(SphinxDirective):
     """`{parameters}` lists each notebook's parameters, from its class and its parameters cell."""
 
     def run(self) -> list[nodes.Node]:
-        common = Parameters.model_fields
-        lines = _table("Every notebook", common, {"out_dir": "runs/NOTEBOOK"})
-        for name in notebook_names():
-            if (path := bundled.NOTEBOOKS / f"{name}.ipynb").exists():
-                fields = parameter_class(name).model_fields
-                own = {key: field for key, field in fields.items() if key not in common}
-                lines += _table(name, own, bundled.notebook_defaults(path))
-        return self.parse_text_to_nodes("\n".join(lines), allow_section_headings=True)
+        common = _rows(Parameters, {"out_dir": "runs/NOTEBOOK"})
+        notebooks = {
+            name: _rows(parameter_class(name), bundled.notebook_defaults(path))
+            for name in notebook_names()
+            if (path := bundled.NOTEBOOKS / f"{name}.ipynb").exists()
+        }
+        text, train = _table("Every notebook", common), notebooks.get("train", {})
+        for name, rows in notebooks.items():
+            own = {key: row for key, row in rows.items() if key not in common}
+            shared = [key for key in own if name != "train" and own[key] == train.get(key)]
+            shared = shared if "dataset" in shared else []  # Others share one or two by chance.
+            text += _table(name, {key: row for key, row in own.items() if key not in shared})
+            if shared:
+                text += f"\nAs in [train](#train-parameters): `{'`, `'.join(shared)}`.\n"
+        return self.parse_text_to_nodes(text, allow_section_headings=True)
 
 
-def _table(heading: str, fields: dict[str, Any], defaults: dict[str, Any]) -> list[str]:
-    lines = ["", f"## {heading}", "", "| Parameter | Default | Meaning |", "|---|---|---|"]
-    for name, field in fields.items():
+def _choices(kind: Any) -> list[Any]:
+    """The values that a type's `Literal` allows, unless the type takes other values too.
+
+    >>> _choices(Literal["a", "b"] | None), _choices(Literal["auto"] | int)
+    (['a', 'b'], [])
+    """
+    if get_origin(kind) is Literal:
+        return list(get_args(kind))
+    parts = [_choices(part) for part in get_args(kind) if part is not type(None)]
+    return parts[0] if len(parts) == 1 else []
+
+
+def _rows(parameters: type[Parameters], defaults: dict[str, Any]) -> dict[str, str]:
+    rows = {}
+    for name, field in parameters.model_fields.items():
         default = json.dumps(defaults.get(name, field.default), ensure_ascii=False)
-        cells = [f"`{name}`", f"`{default}`", " ".join(field.description.split())]
-        lines.append("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |")
-    return lines
+        meaning, choices = " ".join(str(field.description).split()), _choices(field.annotation)
+        if not all(f"`{choice}`" in meaning for choice in choices):
+            meaning += f" Choices: `{'`, `'.join(choices)}`."
+        cells = [f"`{name}`", f"`{default}`", meaning]
+        rows[name] = "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |\n"
+    return rows
+
+
+def _table(heading: str, rows: dict[str, str]) -> str:
+    label = f"({heading.replace(' ', '-')}-parameters)="
+    table = "| Parameter | Default | Meaning |\n|---|---|---|\n" + "".join(rows.values())
+    return f"\n{label}\n## {heading}\n\n:::{{container}} parameters\n{table}:::\n"
 
 
 def _add_files(app: Sphinx, error: Exception | None) -> None:
