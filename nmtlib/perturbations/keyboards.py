@@ -4,10 +4,9 @@ import unicodedata
 from collections import Counter, defaultdict
 from functools import cache
 
-import langcodes
 import regex
 
-from nmtlib.text.languages import base_language
+from nmtlib.text.languages import base_language, has_dotless_i, is_traditional_chinese, lower
 
 # The three rows of letter keys. "_" is a key with no letter.
 QWERTY = "qwertyuiop asdfghjkl zxcvbnm"
@@ -28,19 +27,6 @@ CANDIDATES = 5  # The first page of a pinyin input method.
 _HAN = regex.compile(r"\p{Han}")
 
 
-def lower(text: str, lang: str) -> str:
-    """
-    >>> lower("ISPARTA İzmir", "tr"), lower("I left İzmir", "en")
-    ('ısparta izmir', 'i left izmir')
-    """
-    return (text.replace("I", "ı") if _has_dotless_i(lang) else text).replace("İ", "i").lower()
-
-
-@cache
-def _has_dotless_i(lang: str) -> bool:
-    return base_language(lang) in ("tr", "az")
-
-
 @cache
 def slips(letter: str, lang: str) -> tuple[str, ...]:
     """What may replace one letter, which comes with its combining marks.
@@ -56,7 +42,7 @@ def slips(letter: str, lang: str) -> tuple[str, ...]:
     if not near:
         return tuple(other + letter[1:] for other in _next_in_alphabet(letter[0]))
     if letter[0].isupper():
-        near = ["İ" if key == "i" and _has_dotless_i(lang) else key.upper() for key in near]
+        near = ["İ" if key == "i" and has_dotless_i(lang) else key.upper() for key in near]
     return tuple(key for key in near if key != letter)
 
 
@@ -89,8 +75,8 @@ def _homophones(character: str, lang: str) -> tuple[str, ...]:
     """The commonest other characters with the same pinyin, tones aside."""
     from pypinyin import lazy_pinyin
 
-    traditional = langcodes.get(lang).maximize().script == "Hant"
-    alike = _by_sound("big5" if traditional else "gb2312").get(lazy_pinyin(character)[0], [])
+    character_set = "big5" if is_traditional_chinese(lang) else "gb2312"
+    alike = _by_sound(character_set).get(lazy_pinyin(character)[0], [])
     return tuple(other for other in alike if other != character)[:CANDIDATES]
 
 

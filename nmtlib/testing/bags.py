@@ -9,7 +9,7 @@ from functools import lru_cache
 from nmtlib.files import StrPath
 from nmtlib.tables import read_table
 from nmtlib.testing.judging import Judgement, Pair
-from nmtlib.text.languages import base_language
+from nmtlib.text.languages import base_language, lower
 from nmtlib.text.trees import Span
 from nmtlib.text.words import is_punctuation, word_spans
 
@@ -17,9 +17,9 @@ _CHINESE_ITEM = re.compile(r"""[^\s,，'"“”·的了]""")
 _is_chinese = lru_cache(lambda lang: base_language(lang) == "zh")
 
 
-def fold(text: str) -> str:
+def fold(text: str, lang: str) -> str:
     """One spelling for text that differs in case, apostrophes or the coding of accents."""
-    return unicodedata.normalize("NFC", text).lower().replace("’", "'")
+    return lower(unicodedata.normalize("NFC", text), lang).replace("’", "'")
 
 
 def bag_items(text: str, lang: str) -> list[tuple[str, Span]]:
@@ -27,7 +27,7 @@ def bag_items(text: str, lang: str) -> list[tuple[str, Span]]:
     if _is_chinese(lang):
         return [(match[0], match.span()) for match in _CHINESE_ITEM.finditer(text)]
     words = ((text[start:end], (start, end)) for start, end in word_spans(text, lang))
-    return [(fold(word), span) for word, span in words if not is_punctuation(word)]
+    return [(fold(word, lang), span) for word, span in words if not is_punctuation(word)]
 
 
 def bow_distance(phrase_translation: str, container_translation: str, lang: str) -> int:

@@ -37,7 +37,7 @@ class PhraseRules:
         if isinstance(self.stop_words, str):
             raise TypeError("stop_words must be a list of words, not one string")
         listed = stop_words_of(self.lang) if self.stop_words is None else self.stop_words
-        self.stop = {fold(word.strip()) for word in listed}
+        self.stop = {fold(word.strip(), self.lang) for word in listed}
         if self.stop_words is None and not self.stop:
             raise ValueError(f"there is no stop list for {self.lang}; give one as stop_words")
 
@@ -45,7 +45,8 @@ class PhraseRules:
         if self.counting == "code":
             words, most = sentence.words[slice(*span)], self.max_words - 1
         else:
-            words, most = split_words(fold(sentence.cut(*span)), self.lang, False), self.max_words
+            text = fold(sentence.cut(*span), self.lang)
+            words, most = split_words(text, self.lang, False), self.max_words
         content = sum(word not in self.stop for word in words)
         return len(words) <= most and content >= self.min_content
 

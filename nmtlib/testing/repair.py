@@ -9,6 +9,7 @@ from nmtlib.scoring.bootstrap import estimate, resampled_sums
 from nmtlib.scoring.surface import bleu
 from nmtlib.testing.labels import translation_id, translations_of
 from nmtlib.testing.merging import Review
+from nmtlib.text.languages import lower
 from nmtlib.text.translating import Translator
 from nmtlib.text.words import split_words
 
@@ -51,7 +52,7 @@ def check_fixes(corrections: pd.DataFrame, repaired: Translator, review: Review)
     """Add `after`, and `fixed`: it has the words of the correction, or is labelled right."""
 
     def words(text: str) -> list[str]:  # A phrase may start with a capital or not.
-        return split_words(text[:1].lower() + text[1:], repaired.tgt_lang)
+        return split_words(lower(text[:1], repaired.tgt_lang) + text[1:], repaired.tgt_lang)
 
     table = corrections.assign(after=repaired.translate(corrections["source"]))
     verdict = review.labels["verdict"].to_dict()

@@ -89,7 +89,7 @@ class SemanticDetector:
         parts, encoded = np.split(vectors, np.cumsum(list(map(len, lists)))[:-1]), {}
         for key, words, part in zip(spans, lists, parts, strict=True):
             stop = stop_words_of(key[1])
-            content = [not (is_punctuation(word) or fold(word) in stop) for word in words]
+            content = [not (is_punctuation(word) or fold(word, key[1]) in stop) for word in words]
             encoded[key] = Words(np.reshape(spans[key], (-1, 2)), part, np.array(content, bool))
         return encoded
 

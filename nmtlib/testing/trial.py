@@ -69,7 +69,8 @@ class Trial:
             for text, *again in zip(texts, *rounds, strict=True)
         }
         with self.stage("detection"):
-            lasting = _lasting_scores(pairs_in(judged[doubtful]), answers, detector)
+            suspects = pairs_in(judged[doubtful])
+            lasting = _lasting_scores(suspects, answers, detector, translator.tgt_lang)
         judged.loc[doubtful, "score"] = lasting
         suspicious = judged["score"] > detector.threshold
         return judged.assign(noise=judged["suspicious"] & ~suspicious, suspicious=suspicious)
@@ -84,7 +85,7 @@ def _texts(pairs: pd.DataFrame) -> list[str]:
 
 
 def _lasting_scores(
-    pairs: list[Pair], answers: dict[str, list[str]], detector: Detector
+    pairs: list[Pair], answers: dict[str, list[str]], detector: Detector, lang: str
 ) -> list[float]:
     """Each pair's least score over all the answers to its two texts; 0 if the blame shifts."""
     groups = [
@@ -95,12 +96,12 @@ def _lasting_scores(
     scores = []
     for group in groups:
         found = [next(judgements) for _ in group]
-        blamed = list(map(_blamed, group, found))
+        blamed = [_blamed(*each, lang) for each in zip(group, found, strict=True)]
         shifts = any(blamed) and not set.intersection(*blamed)
         scores.append(0 if shifts else min(judgement.score for judgement in found))
     return scores
 
 
-def _blamed(pair: Pair, judgement: Judgement) -> set[str]:
+def _blamed(pair: Pair, judgement: Judgement, lang: str) -> set[str]:
     sides = zip(pair[2:], judgement[1:], strict=True)
-    return {fold(text[start:end]) for text, marks in sides for start, end in marks}
+    return {fold(text[start:end], lang) for text, marks in sides for start, end in marks}

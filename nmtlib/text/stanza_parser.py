@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-import langcodes
 import stanza
 from stanza.resources import common
 
@@ -12,7 +11,7 @@ from nmtlib.data.downloads import download
 from nmtlib.files import read_json
 from nmtlib.hardware import pick_device
 from nmtlib.progress import log
-from nmtlib.text.languages import base_language
+from nmtlib.text.languages import base_language, is_traditional_chinese
 from nmtlib.text.parsing import CHOICES, Parser
 from nmtlib.text.trees import Sentence, Tree, word_spans
 
@@ -125,7 +124,7 @@ def _needed(
     """Stanza's name for a language, the processors to run, and each model's kind and name."""
     language = base_language(lang)
     if language == "zh":
-        language = f"zh-{langcodes.get(lang).maximize().script}".lower()
+        language = "zh-hant" if is_traditional_chinese(lang) else "zh-hans"
     language = index.get(language, {}).get("alias", language)
     offered = index.get(language, {}).get("packages", {}).get("default", {})
     wanted = [*PROCESSORS, "constituency"] if constituents else PROCESSORS

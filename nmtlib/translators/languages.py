@@ -59,10 +59,6 @@ def english_name(lang: str) -> str:
     return f"{name} ({langcodes.standardize_tag(lang)})"
 
 
-def is_traditional_chinese(lang: str) -> bool:
-    return base_language(lang) == "zh" and langcodes.get(lang).maximize().script == "Hant"
-
-
 @cache
 def _registry() -> dict[str, dict[str, Any]]:
     return {row["Subtag"]: row for row in parse_registry() if row.get("Type") == "language"}

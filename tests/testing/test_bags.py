@@ -82,3 +82,10 @@ def test_bad_pairs_are_refused_by_name(issues):
         nmtlib.judge_pairs(issues, "en", "de", "bag")
     with pytest.raises(ValueError, match="between 0 and 1"):
         nmtlib.judge_pairs(issues, "en", "de", "semantic", threshold=2)
+
+
+def test_turkish_capitals_are_the_same_words():
+    assert nmtlib.bow_distance("İki ırmak", "Orada iki ırmak var", "tr") == 0
+    assert nmtlib.bow_distance("Işık hızı", "bu ışık hızı", "tr-TR") == 0
+    assert nmtlib.bow_distance("Sık", "sik", "tr") == 1
+    assert nmtlib.bow_distance("In İzmir", "we met in izmir", "en") == 0

@@ -6,8 +6,7 @@ from typing import Any
 import deepl
 import langcodes
 
-from nmtlib.text.languages import base_language
-from nmtlib.translators.languages import is_traditional_chinese
+from nmtlib.text.languages import base_language, is_traditional_chinese
 from nmtlib.translators.services.service import Refusal, Service, ServiceOptions
 
 

@@ -13,8 +13,7 @@ from urllib.parse import urlsplit
 import langcodes
 import requests
 
-from nmtlib.text.languages import base_language
-from nmtlib.translators.languages import is_traditional_chinese
+from nmtlib.text.languages import base_language, is_traditional_chinese
 from nmtlib.translators.services.service import Refusal, Service, ServiceOptions
 
 
