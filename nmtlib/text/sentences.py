@@ -10,10 +10,13 @@ _END = re.compile(rf"[.!?…؟।][{_CLOSERS}]{{0,3}}\s+|[。！？][。！？�
 _NEXT_LETTER = re.compile(r"[\"'“„‘«»(\[¿¡]{0,3}(\w)")
 _LAST_WORD = re.compile(r"[\w.]*$")
 _UNSPACED = {"zh", "ja", "yue"}
+_ORDINAL = re.compile(r"\d{1,3}|[IVX]+")  # With a stop, in the languages below: "2. Dünya Savaşı".
+_ORDINALS_HAVE_STOPS = {"bs", "cs", "da", "de", "et", "eu", "fi", "fo", "hr", "hu"}
+_ORDINALS_HAVE_STOPS |= {"is", "lv", "nb", "nn", "no", "pl", "sk", "sl", "sr", "tr"}
 
 
 def split_sentences(text: str, lang: str) -> list[str]:
-    """The sentences of a line. In doubt, as after an abbreviation or an initial, it stays whole.
+    """The sentences of a line. In doubt, as after an abbreviation or an ordinal, it stays whole.
 
     >>> split_sentences('Dr. J. Ross left the U.S. Navy. "Why?" she asked. Nobody knew.', "en")
     ['Dr. J. Ross left the U.S. Navy.', '"Why?" she asked.', 'Nobody knew.']
@@ -41,4 +44,5 @@ def _ends_sentence(text: str, end: re.Match[str], lang: str) -> bool:
         return True
     (word, *_) = _LAST_WORD.findall(text[max(0, end.start() - 30) : end.start()])
     is_initial = len(word) == 1 and word.isupper()
-    return not (is_initial or "." in word or word in abbreviations(lang))
+    is_ordinal = _ORDINAL.fullmatch(word) and base_language(lang) in _ORDINALS_HAVE_STOPS
+    return not (is_initial or is_ordinal or "." in word or word in abbreviations(lang))

@@ -58,3 +58,15 @@ def test_pieces_fit_and_lose_nothing(texts, limit, by_sentence):
 )
 def test_sentences(lang, sentences):
     assert split_sentences(("" if lang == "zh" else " ").join(sentences), lang) == sentences
+
+
+@pytest.mark.parametrize(
+    ("lang", "first", "second"),
+    [
+        ("tr", "Dedem 2. Dünya Savaşı'nda öldü.", "Sultan II. Mehmet geldi."),
+        ("de-AT", "Zum 100. Geburtstag kam er erst 1990.", "Dann ging er."),
+        ("en", "She turned 20.", "Then she left."),
+    ],
+)
+def test_an_ordinals_stop_ends_no_sentence(lang, first, second):
+    assert split_sentences(f"{first} {second}", lang) == [first, second]
