@@ -13,7 +13,9 @@ from nmtlib.files import checksum, fingerprint
 from nmtlib.models.folder import is_fairseq, model_folder
 from nmtlib.studies import parameters
 from nmtlib.studies.parameters.base import Input, Parameters
-from nmtlib.studies.syntax import unknown
+from nmtlib.studies.syntax import map_text, unknown
+
+UNWRITTEN = "not-written-yet"
 
 
 def notebook_names() -> list[str]:
@@ -49,8 +51,8 @@ def check_parameters(
     Inputs within the `awaited` folders, which earlier stages have yet to fill, are let through.
     """
     params, inputs = read_parameters(notebook, values)
-    folders = [re.compile(re.escape(str(folder)) + r"(?![\w.-])") for folder in awaited]
-    later = [item for item in inputs if any(folder.search(item.value) for folder in folders)]
+    folders = [re.escape(str(folder)) + r"(?![\w.-])" for folder in awaited]
+    later = [item for item in inputs if any(re.search(folder, item.value) for folder in folders)]
     inputs += [Input(role, "file", str(file)) for role, file in params.implied_files().items()]
     for item in inputs:
         try:
@@ -58,9 +60,21 @@ def check_parameters(
                 _look_for(item, params)
         except (ValueError, OSError, ImportError) as error:
             raise ValueError(f"{item.parameter}: {error}") from None
-    if all(item.kind == "system" for item in later):
+    if later:
+        _check_without(notebook, values, "|".join(folders))
+    else:
         params.check()
     return params, inputs
+
+
+def _check_without(notebook: str, values: Mapping[str, Any], folders: str) -> None:
+    """Check as far as possible without the `folders` (a pattern), which may hold older outputs."""
+    absent = map_text(dict(values), lambda text: re.sub(folders, rf"\g<0>/{UNWRITTEN}", text))
+    try:
+        read_parameters(notebook, absent)[0].check()
+    except (ValueError, OSError) as error:
+        if UNWRITTEN not in str(error):
+            raise
 
 
 def _explain(cls: type[Parameters], error: Any) -> str:
