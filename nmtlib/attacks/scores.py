@@ -62,12 +62,13 @@ def since_clean(resampled: Resampled) -> Resampled:
 
 
 def between_systems(resampled: Resampled) -> Resampled:
-    """Each system less each earlier one, by (system, baseline, p)."""
-    systems, grid = (dict.fromkeys(part) for part in zip(*resampled, strict=True))
+    """Each system less each earlier one. A key (system, ...) becomes (system, baseline, ...)."""
+    systems = dict.fromkeys(key[0] for key in resampled)
     return {
-        (system, baseline, p): _minus(resampled[system, p], resampled[baseline, p])
+        (system, baseline, *key[1:]): _minus(quantities, resampled[(baseline, *key[1:])])
         for baseline, system in combinations(systems, 2)
-        for p in grid
+        for key, quantities in resampled.items()
+        if key[0] == system
     }
 
 

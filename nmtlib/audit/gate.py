@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from nmtlib.attacks.scores import Resampled
-from nmtlib.audit.measures import paired
+from nmtlib.attacks.scores import Resampled, between_systems
 from nmtlib.audit.texts import CLEAN
 from nmtlib.scoring.bootstrap import estimate
 
@@ -64,7 +63,7 @@ def _tests(
     thresholds: Mapping[str, float], scores: Resampled, purity: Resampled
 ) -> Iterator[tuple[tuple, np.ndarray]]:
     baseline = next(iter(scores))[0]
-    gaps = {**paired(scores), **{(*key, "phrases", 0.0): v for key, v in paired(purity).items()}}
+    gaps = between_systems({**scores, **{(*key, "phrases", 0.0): v for key, v in purity.items()}})
     for (system, other, perturbation, p), quantities in gaps.items():
         on = {CLEAN: "clean", "phrases": "phrases"}.get(perturbation, "noise")
         for name, threshold in thresholds.items():

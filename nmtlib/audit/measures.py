@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache, partial
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from nmtlib.attacks.copying import COUNTS, copy_counts
-from nmtlib.attacks.scores import Resampled, percent, tabulate
+from nmtlib.attacks.scores import Resampled, between_systems, percent, tabulate
 from nmtlib.audit.texts import CLEAN
 from nmtlib.scoring.bootstrap import resampled_sums
 from nmtlib.scoring.surface import bleu, chrf
@@ -92,27 +91,11 @@ def _rates(sums: Mapping[str, np.ndarray], lines: int) -> dict[str, np.ndarray]:
     return rates
 
 
-def paired(resampled: Resampled) -> Resampled:
-    """Each system less each earlier one. A key (system, ...) becomes (system, baseline, ...)."""
-    systems = dict.fromkeys(key[0] for key in resampled)
-    return {
-        (system, baseline, *key[1:]): {
-            name: values - resampled[(baseline,) + key[1:]][name]
-            for name, values in quantities.items()
-            if name != "changed"  # It describes the input.
-        }
-        for baseline, system in combinations(systems, 2)
-        for key, quantities in resampled.items()
-        if key[0] == system
-    }
-
-
 def tables_of(resampled: Resampled, keys: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The measures with their intervals, and the gaps between systems with p-values too."""
-    differences = paired(resampled)
+    differences = {  # `changed` describes the input.
+        key: {name: values for name, values in quantities.items() if name != "changed"}
+        for key, quantities in between_systems(resampled).items()
+    }
     gaps = tabulate(differences, [keys[0], "baseline", *keys[1:]], tested=True)
-    for row, quantities in enumerate(differences.values()):
-        for name, values in quantities.items():
-            if np.isnan(values).any():  # A rate of nothing, in some sample: there is no test.
-                gaps.loc[row, f"{name}_p_value"] = np.nan
     return tabulate(resampled, keys), gaps

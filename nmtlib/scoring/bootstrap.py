@@ -49,7 +49,13 @@ def estimate(values: np.ndarray) -> tuple[float, float, float]:
 def p_value(differences: np.ndarray) -> float:
     """How often chance alone gives a difference as large as row 0, in either direction.
 
-    The null distribution is that of the samples' differences, moved to a mean of zero.
+    The null distribution is that of the samples' differences, moved to a mean of zero. If the
+    difference is undefined (NaN) in any sample, there is no test.
+
+    >>> p_value(np.array([0.0, 1.0, np.nan]))
+    nan
     """
+    if np.isnan(differences).any():
+        return np.nan
     observed, null = differences[0], differences[1:] - differences[1:].mean()
     return float((1 + (np.abs(null) >= abs(observed)).sum()) / (1 + len(null)))
