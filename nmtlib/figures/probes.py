@@ -8,7 +8,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.patches import Arc
 
-from nmtlib.figures.style import HEAT, PALETTE, subplots
+from nmtlib.figures.style import PALETTE, subplots
 from nmtlib.probing.examples import STRUCTURAL, TASKS
 
 Edges = Sequence[tuple[int, int]]
@@ -43,9 +43,9 @@ def task_heatmap(scores: pd.DataFrame) -> Figure:
     sns.heatmap(
         shades,
         annot=cells.fillna(""),
-        annot_kws={"size": 8},
+        annot_kws={"size": 8, "color": "black"},
         fmt="",
-        cmap=HEAT,
+        cmap=sns.light_palette(PALETTE[5], as_cmap=True),  # Pale enough to write on.
         vmin=0,
         vmax=1,
         cbar=False,

@@ -16,7 +16,7 @@ from nmtlib.figures.fonts import add_to_matplotlib
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
 HEAT = "cividis"
-LONG = 20  # Characters in a cell. A column with more keeps some width when a table is squeezed.
+LONG = 20  # Characters in a cell. Only a column with more wraps, and it keeps some width.
 
 
 def use_style() -> None:
@@ -97,9 +97,10 @@ def show_table(frame: pd.DataFrame, digits: int = 2, markup: Sequence[str] = ())
         name = " ".join(map(str, label)) if isinstance(label, tuple) else label
         cells = _cells(column, digits, name in markup)
         style = f"text-align:{'right' if pd.api.types.is_numeric_dtype(column) else 'left'}"
-        width = ";min-width:9em" if max(map(len, cells), default=0) > LONG else ""
+        is_long = max(map(len, cells), default=0) > LONG
         title = re.sub(r"_(?=[a-z]{3})", "_<wbr>", escape(name))  # A long name may wrap.
-        head += f'<th style="{style}{width}">{title}</th>'
+        head += f'<th style="{style}">{title}</th>'
+        style += ";min-width:9em" if is_long else ";white-space:nowrap"
         columns.append([f'<td style="{style}">{cell}</td>' for cell in cells])
     body = "".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
     return HTML(
