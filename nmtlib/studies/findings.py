@@ -45,8 +45,8 @@ def _training_findings(run: FinishedRun) -> Iterator[str]:
         best = history.loc[history["valid_bleu"].idxmax()]
         test = run.metrics.get("test_bleu")
         yield (
-            f"Validation BLEU peaks at {best['valid_bleu']:.1f}, after {best['update']:,.0f} of "
-            f"{history['update'].max():,.0f} updates."
+            f"With greedy search, validation BLEU peaks at {best['valid_bleu']:.1f}, after "
+            f"{best['update']:,.0f} of {history['update'].max():,.0f} updates."
             + ("" if test is None else f" The saved model scores {test:.1f} BLEU on the test set.")
         )
 
