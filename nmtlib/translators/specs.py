@@ -4,10 +4,8 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import parse_qsl
-
-from pydantic import BaseModel, ValidationError
 
 from nmtlib.files import StrPath
 from nmtlib.text.translating import Translator
@@ -27,21 +25,6 @@ FORMS = {
     "openai": "openai:MODEL",
 }
 SERVICES = ("google", "azure", "deepl", "openai")
-
-
-_Self = TypeVar("_Self", bound="Options")
-
-
-class Options(BaseModel, extra="forbid"):
-    """The options of one kind of translator, from keywords or from the text of a spec."""
-
-    @classmethod
-    def read(cls: type[_Self], options: dict[str, Any]) -> _Self:
-        try:
-            return cls(**options)
-        except ValidationError as error:  # Values stay out of the message: one might be a key.
-            problems = "; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors())
-        raise ValueError(f"bad option ({problems}); the options are {', '.join(cls.model_fields)}")
 
 
 @dataclass(frozen=True)

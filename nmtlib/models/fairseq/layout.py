@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 from urllib.parse import unquote
 
 import sentencepiece
-from pydantic import BaseModel, ValidationError
+from typing_extensions import Self
 
 from nmtlib.files import checksum
+from nmtlib.options import Options
 from nmtlib.progress import log
 from nmtlib.text.dictionaries import DictionaryBPE, DictionarySentencePiece, Habits, read_dictionary
 from nmtlib.text.languages import base_language
@@ -24,10 +25,9 @@ KINDS = {"spm": "SentencePiece model", "codes": "file of BPE codes"}
 LARGEST = 50_000_000  # Bytes of a subword file; a larger one is something else.
 FITTING = 0.95  # Of a dictionary's common pieces, which its subword file must be able to make.
 NO_LANGUAGE = {"src", "tgt", "trg", "source", "target", "input", "output"}
-_Self = TypeVar("_Self", bound="TextOptions")
 
 
-class TextOptions(BaseModel, extra="forbid", allow_inf_nan=False):
+class TextOptions(Options, allow_inf_nan=False):
     """What may follow a `?`, to say how text was prepared. Files are one, or `SOURCE,TARGET`."""
 
     src_lang: str | None = None
@@ -40,16 +40,12 @@ class TextOptions(BaseModel, extra="forbid", allow_inf_nan=False):
     lowercase: bool | None = None
 
     @classmethod
-    def split(cls: type[_Self], text: str) -> tuple[Path, _Self]:
+    def split(cls, text: str) -> tuple[Path, Self]:
         """`PATH?NAME=VALUE&...` as its path and its options."""
         path, _, query = text.partition("?")
         items = [item.partition("=") for item in query.split("&") if item]
-        given: dict[str, Any] = {name: unquote(value) for name, _, value in items}
-        try:
-            return Path(path.strip()).expanduser(), cls(**given)
-        except ValidationError as error:
-            wrong = "; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors())
-        raise ValueError(f"bad option ({wrong}); the options are {', '.join(cls.model_fields)}")
+        given = {name: unquote(value) for name, _, value in items}
+        return Path(path.strip()).expanduser(), cls.read(given)
 
 
 def file_names(src_lang: str, tgt_lang: str) -> tuple[str, str]:

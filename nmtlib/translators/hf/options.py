@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 from pydantic import PositiveInt
 
+from nmtlib.options import Options
 from nmtlib.translators.hf import source
 from nmtlib.translators.hf.direction import check_declared, task_prefix
-from nmtlib.translators.specs import Options
 
 
 class ModelOptions(Options):

@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
+from nmtlib.options import Options
 from nmtlib.progress import Progress, log
 from nmtlib.text.translating import translate_in_pieces
 from nmtlib.translators.external import ExternalTranslator, Keep
-from nmtlib.translators.specs import Options
 
 FIRST_WAIT, LONGEST_WAIT = 1.0, 60.0  # Seconds. Eight retries outlast a per-minute quota.
 LONGEST_RETRY_AFTER = 600.0
