@@ -44,8 +44,10 @@ def tied(module: str, *arguments: object, parent: int | None = None) -> list[str
 
 
 def cores() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    """The cores that affinity and a container's quota leave to this process."""
+    import joblib  # Slow to import.
+
+    return joblib.cpu_count()
 
 
 def kill_descendants(pid: int) -> None:

@@ -17,12 +17,13 @@ from nmtlib.data.ragged import Ragged, write_ragged
 from nmtlib.data.survey import survey
 from nmtlib.data.workers import spread
 from nmtlib.files import StrPath, cached_folder, checksum, fingerprint, read_json, write_json
+from nmtlib.processes import cores
 from nmtlib.progress import Progress, log
 from nmtlib.text import subwords as sub
+from nmtlib.text.subwords import SIDES
 from nmtlib.text.words import WordCounter
 
 FORMAT_VERSION = 1
-SIDES = ("source", "target")
 SENTENCEPIECE_SAMPLE = 500_000  # Pairs, evenly spaced, that SentencePiece learns from.
 PAIRS_FOR_A_PROCESS = 50_000  # Fewer would not repay its start.
 MOST_PROCESSES = 8
@@ -47,8 +48,9 @@ class PreparedCorpus:
         self.folder = folder
         self.report = read_json(folder / "report.json")
         self.preparation = how = Preparation(**self.report["preparation"])
-        self.src_subwords = sub.load_subwords(folder / "source", how.scheme, how.src_lang)
-        self.tgt_subwords = sub.load_subwords(folder / "target", how.scheme, how.tgt_lang)
+        self.src_subwords, self.tgt_subwords = sub.load_sides(
+            folder, how.scheme, how.src_lang, how.tgt_lang
+        )
         self.source, self.target = (Ragged(folder / f"{side}_ids") for side in SIDES)
         self._text = Ragged(folder / "source_text")
 
@@ -99,6 +101,23 @@ def prepare(
     return PreparedCorpus(cached_folder("corpora", key, build))
 
 
+def write_records(
+    folder: Path,
+    how: Preparation,
+    words: WordCounter,
+    pairs: tuple[int, int, int],
+    lopsided: list[tuple[float, Pair]],
+) -> None:
+    """The word counts and the report. `pairs` counts those kept, empty and too long."""
+    write_json(folder / "target_words.json", dict(words.counts().most_common()))
+    report = {
+        "preparation": asdict(how),
+        **dict(zip(("pairs", "dropped_empty", "dropped_long"), pairs, strict=True)),
+        "lopsided": [{"length_ratio": ratio, **pair._asdict()} for ratio, pair in lopsided],
+    }
+    write_json(folder / "report.json", report)
+
+
 def _count_words(cut: Callable[[str], list[str]], lines: Sequence[str]) -> Counter[str]:
     return Counter(chain.from_iterable(map(cut, lines)))
 
@@ -114,9 +133,7 @@ class _Builder:
         self.size, self.empty, _ = survey(source, target, self.languages)
         if not self.size:
             raise ValueError(f"{source} has no pair with text on both sides")
-        from joblib import cpu_count  # It knows of affinity and of a container's limit.
-
-        self.processes = min(cpu_count(), MOST_PROCESSES, self.size // PAIRS_FOR_A_PROCESS or 1)
+        self.processes = min(cores(), MOST_PROCESSES, self.size // PAIRS_FOR_A_PROCESS or 1)
 
     def _blocks(self) -> Iterator[Block]:
         filled = map(Block.filled, iter_blocks(*self.files, self.languages))
@@ -143,16 +160,12 @@ class _Builder:
     def build(self, folder: Path, codes: Sequence[StrPath], subwords_from: Path | None) -> None:
         log.info("Preparing %d pairs", self.size)
         if subwords_from:
-            subwords = [
-                sub.load_subwords(subwords_from / side, self.how.scheme, lang)
-                for side, lang in zip(SIDES, self.languages, strict=True)
-            ]
+            subwords = sub.load_sides(subwords_from, self.how.scheme, *self.languages)
         else:
             first, last = (codes[0], codes[-1]) if codes else (None, None)
             groups = [((0, 1), first)] if self.how.joint else [((0,), first), ((1,), last)]
             subwords = [each for sides, path in groups for each in self._learn(sides, path)]
-        for side, each in zip(SIDES, subwords, strict=True):
-            each.save(folder / side)
+        sub.save_sides(folder, subwords)
         self._encode(folder, subwords)
 
     def _encode(self, folder: Path, subwords: list[sub.Subwords]) -> None:
@@ -182,12 +195,4 @@ class _Builder:
                 progress.advance(len(block.lines))
         if not kept:
             raise ValueError(f"every pair has more than max_length={self.how.max_length} tokens")
-        write_json(folder / "target_words.json", dict(words.counts().most_common()))
-        report = {
-            "preparation": asdict(self.how),
-            "pairs": kept,
-            "dropped_empty": self.empty,
-            "dropped_long": self.size - kept,
-            "lopsided": [{"length_ratio": ratio, **pair._asdict()} for ratio, pair in lopsided],
-        }
-        write_json(folder / "report.json", report)
+        write_records(folder, self.how, words, (kept, self.empty, self.size - kept), lopsided)

@@ -1,7 +1,6 @@
 """A data-bin as one of our prepared corpora, id for id, and the other way round."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,10 +8,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from nmtlib.data.corpus import Pair
-from nmtlib.data.prepared import SIDES, Preparation, PreparedCorpus
+from nmtlib.data.prepared import Preparation, PreparedCorpus, write_records
 from nmtlib.data.ragged import write_ragged
 from nmtlib.fairseq_engine.indexed import Indexed, read_indexed, write_indexed
-from nmtlib.files import cached_folder, checksum, fingerprint, write_json
+from nmtlib.files import cached_folder, checksum, fingerprint
 from nmtlib.models.fairseq.layout import Layout, TextOptions, file_names, pair_names
 from nmtlib.models.folder import read_config
 from nmtlib.progress import Progress, log
@@ -24,7 +23,7 @@ from nmtlib.text.dictionaries import (
     write_dictionary,
 )
 from nmtlib.text.reading import write_lines
-from nmtlib.text.subwords import UNK, Subwords, load_subwords
+from nmtlib.text.subwords import SIDES, UNK, Subwords, load_sides, save_sides
 from nmtlib.text.words import WordCounter
 
 VERSION = 1
@@ -109,9 +108,7 @@ class DataBin:
     def subwords(self, say: Callable[..., None] = log.debug) -> list[Subwords]:
         if self.lender is None:
             return [self.layout.subwords(side, say) for side in (0, 1)]
-        scheme = read_config(self.lender)["subwords"]
-        sides = zip(SIDES, self.languages, strict=True)
-        found = [load_subwords(self.lender / side, scheme, lang) for side, lang in sides]
+        found = load_sides(self.lender, read_config(self.lender)["subwords"], *self.languages)
         if [each.pieces for each in found] != self.pieces:
             raise ValueError(f"{self.folder} has other dictionaries than the model to start from")
         return found
@@ -120,8 +117,7 @@ class DataBin:
         """Of content alone, since a corpus under another name would not find its checkpoints."""
         files = [path.with_suffix(end) for path in self.indexes(split) for end in (".idx", ".bin")]
         with TemporaryDirectory() as scratch:
-            for name, each in zip(SIDES, subwords, strict=True):
-                each.save(Path(scratch, name))
+            save_sides(Path(scratch), subwords)
             return [*map(checksum, [*files, Path(scratch)]), subwords[0].scheme, self.languages]
 
     def files(self, split: str) -> tuple[Path, Path]:
@@ -175,8 +171,8 @@ def _write_corpus(
     if not kept.any():
         raise ValueError(f"every pair is empty or has more than max_length={how.max_length} tokens")
     whole = [Indexed(side.values[kept.repeat(side.lengths)], side.lengths[kept]) for side in sides]
-    for name, side, each in zip(SIDES, whole, subwords, strict=True):
-        each.save(folder / name)
+    save_sides(folder, subwords)
+    for name, side in zip(SIDES, whole, strict=True):
         with write_ragged(folder / f"{name}_ids", "int32") as writer:
             writer.add(side.values, side.lengths.tolist())
     words = WordCounter(how.tgt_lang)
@@ -189,17 +185,10 @@ def _write_corpus(
             text.add(np.frombuffer(b"".join(raw), np.uint8), list(map(len, raw)))
             words.add([_spell(subwords[1], row) for row in targets])
             progress.advance(len(raw))
-    write_json(folder / "target_words.json", dict(words.counts().most_common()))
     ratios, ends, lopsided = sizes.max(0) / sizes.min(0) * filled, sizes.cumsum(1), []
     for row in ratios.argsort(kind="stable")[:-6:-1].tolist():
         spans = zip(sides, subwords, ends[:, row] - sizes[:, row], ends[:, row] - 1, strict=True)
         texts = [_spell(each, side.values[a:b].tolist()) for side, each, a, b in spans]
-        lopsided.append({"length_ratio": round(ratios[row], 2), **Pair(row + 1, *texts)._asdict()})
-    report = {
-        "preparation": asdict(how),
-        "pairs": int(kept.sum()),
-        "dropped_empty": int((~filled).sum()),
-        "dropped_long": int((filled & ~kept).sum()),
-        "lopsided": lopsided,
-    }
-    write_json(folder / "report.json", report)
+        lopsided.append((round(ratios[row], 2), Pair(row + 1, *texts)))
+    pairs = int(kept.sum()), int((~filled).sum()), int((filled & ~kept).sum())
+    write_records(folder, how, words, pairs, lopsided)

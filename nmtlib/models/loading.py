@@ -21,7 +21,7 @@ from nmtlib.models.folder import (
 from nmtlib.models.model import Model
 from nmtlib.models.shape import Shape
 from nmtlib.models.transformer import Mask, Transformer
-from nmtlib.text.subwords import DICTIONARY, load_subwords
+from nmtlib.text.subwords import DICTIONARY, load_sides, save_sides
 
 
 def load_network(spec: StrPath) -> Transformer:
@@ -61,12 +61,14 @@ def load_model(
         from nmtlib.models.pretrained import PretrainedEncoder  # transformers is slow to import.
 
         bert = PretrainedEncoder(folder / BERT, chosen)
+    src_lang, tgt_lang = config["src_lang"], config["tgt_lang"]
+    src_subwords, tgt_subwords = load_sides(folder, config["subwords"], src_lang, tgt_lang)
     return Model(
         load_network(folder).to(chosen),
-        config["src_lang"],
-        config["tgt_lang"],
-        load_subwords(folder / "source", config["subwords"], config["src_lang"]),
-        load_subwords(folder / "target", config["subwords"], config["tgt_lang"]),
+        src_lang,
+        tgt_lang,
+        src_subwords,
+        tgt_subwords,
         bert,
         config["beam"] if beam is None else beam,
         config["length_penalty"] if length_penalty is None else length_penalty,
@@ -82,8 +84,7 @@ def save_model(model: Model, folder: StrPath, target_word_counts: dict[str, int]
     with atomic(folder) as scratch:
         scratch.mkdir()
         safetensors.torch.save_model(model.network, str(scratch / WEIGHTS))
-        model.src_subwords.save(scratch / "source")
-        model.tgt_subwords.save(scratch / "target")
+        save_sides(scratch, (model.src_subwords, model.tgt_subwords))
         write_json(scratch / WORD_COUNTS, target_word_counts)
         if model.bert:
             model.bert.save(scratch / BERT)

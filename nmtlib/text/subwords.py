@@ -19,6 +19,7 @@ from nmtlib.text.reading import read_symbols, write_lines
 
 BOS, PAD, EOS, UNK = range(4)  # fairseq's order.
 SPECIALS = ["<s>", "<pad>", "</s>", "<unk>"]
+SIDES = ("source", "target")
 DICTIONARY = ".dictionary"  # Marks saved subwords that came with a fairseq dictionary.
 Scheme = Literal["sentencepiece", "moses", "tokenized"]
 
@@ -239,3 +240,14 @@ def load_subwords(stem: Path, scheme: Scheme, lang: str) -> Subwords:
         return SentencePiece(stem.with_suffix(".spm").read_bytes())
     codes, pieces = (read_symbols(stem.with_suffix(suffix)) for suffix in (".codes", ".vocab"))
     return WordBPE(codes, pieces, scheme, lang)
+
+
+def save_sides(folder: Path, subwords: Iterable[Subwords]) -> None:
+    for side, each in zip(SIDES, subwords, strict=True):
+        each.save(folder / side)
+
+
+def load_sides(folder: Path, scheme: Scheme, src_lang: str, tgt_lang: str) -> list[Subwords]:
+    """The source's and the target's subwords, from a model's or a corpus's folder."""
+    sides = zip(SIDES, (src_lang, tgt_lang), strict=True)
+    return [load_subwords(folder / side, scheme, lang) for side, lang in sides]

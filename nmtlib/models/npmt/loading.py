@@ -18,7 +18,7 @@ from nmtlib.models.folder import (
 )
 from nmtlib.models.npmt.model import NPMT
 from nmtlib.models.npmt.network import Network, Shape
-from nmtlib.text.subwords import load_subwords
+from nmtlib.text.subwords import load_sides, save_sides
 
 KIND = "npmt"
 SETTINGS = ("src_lang", "tgt_lang", "beam", "bonus", "max_length")
@@ -39,13 +39,9 @@ def load(spec: StrPath, device: str = "auto", beam: int | None = None) -> NPMT:
     settings = {name: config[name] for name in SETTINGS}
     if beam is not None:
         settings["beam"] = beam
-    return NPMT(
-        network.to(pick_device(device)).eval(),
-        src_subwords=load_subwords(folder / "source", config["subwords"], config["src_lang"]),
-        tgt_subwords=load_subwords(folder / "target", config["subwords"], config["tgt_lang"]),
-        folder=folder,
-        **settings,
-    )
+    source, target = load_sides(folder, config["subwords"], config["src_lang"], config["tgt_lang"])
+    network = network.to(pick_device(device)).eval()
+    return NPMT(network, src_subwords=source, tgt_subwords=target, folder=folder, **settings)
 
 
 def save(model: NPMT, folder: StrPath, target_word_counts: dict[str, int]) -> None:
@@ -64,7 +60,6 @@ def save(model: NPMT, folder: StrPath, target_word_counts: dict[str, int]) -> No
     with atomic(folder) as scratch:
         scratch.mkdir()
         safetensors.torch.save_file(weights, scratch / WEIGHTS)
-        model.src_subwords.save(scratch / "source")
-        model.tgt_subwords.save(scratch / "target")
+        save_sides(scratch, (model.src_subwords, model.tgt_subwords))
         write_json(scratch / WORD_COUNTS, target_word_counts)
         write_json(scratch / CONFIG, config)
