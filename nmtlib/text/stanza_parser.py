@@ -13,7 +13,7 @@ from nmtlib.hardware import pick_device
 from nmtlib.progress import log
 from nmtlib.text.languages import base_language, is_traditional_chinese
 from nmtlib.text.parsing import CHOICES, Parser
-from nmtlib.text.trees import Sentence, Tree, word_spans
+from nmtlib.text.trees import Sentence, Tree, share_token
 
 PROCESSORS = ("tokenize", "mwt", "pos", "lemma", "depparse")
 
@@ -59,7 +59,7 @@ def from_stanza(document: stanza.Document, text: str) -> Sentence:
     spans = [  # The words of a multi-word token may lack offsets, so go by their token's.
         span
         for token in parsed.tokens
-        for span in word_spans(
+        for span in share_token(
             [word.text for word in token.words], (token.start_char, token.end_char), text
         )
     ]

@@ -1,17 +1,16 @@
 """Treebank files: dependency trees in CoNLL-U, and constituency trees in Penn (PTB) brackets."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
 from nmtlib.files import StrPath
 from nmtlib.text.reading import iter_lines
-from nmtlib.text.trees import Sentence, Span, Tree, align, top_down, word_spans
+from nmtlib.text.trees import Sentence, Span, Tree, align, share_token, top_down
 
-CONLLU_SUFFIXES = (".conllu", ".conll")
-PTB_SUFFIXES = (".ptb", ".mrg", ".tree", ".trees", ".parse")
+SUFFIXES = (".conllu", ".conll", ".ptb", ".mrg", ".tree", ".trees", ".parse")
 
 _ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 _ESCAPES |= {"\\/": "/", "\\*": "*"}
@@ -21,8 +20,12 @@ _PTB_TOKEN = re.compile(r"[()]|[^() \t]+")  # A no-break space may stand inside 
 
 
 def read_treebank(path: StrPath) -> list[Sentence]:
-    """The sentences of a CoNLL-U or PTB file, or of a folder of files of one of these kinds."""
-    files = _files(path, CONLLU_SUFFIXES + PTB_SUFFIXES)
+    """The sentences of a CoNLL-U or PTB file, or of a folder of files of one of these kinds.
+
+    Empty nodes, traces, function tags and escapes are dropped. A PTB tree does not record spacing,
+    so its `text` is its words joined by spaces; see `aligned_to`.
+    """
+    files = _files(path)
     bracketed = set()
     for file in files:
         lines = (line.strip() for line in iter_lines(file))
@@ -30,42 +33,26 @@ def read_treebank(path: StrPath) -> list[Sentence]:
             bracketed.add(first.startswith("("))
     if len(bracketed) > 1:
         raise ValueError(f"{path} holds both CoNLL-U and PTB files; name a file or a subfolder")
-    return _some(path, (s for file in files for s in (_ptb if any(bracketed) else _conllu)(file)))
+    read = _ptb if any(bracketed) else _conllu
+    if sentences := [sentence for file in files for sentence in read(file)]:
+        return sentences
+    raise ValueError(f"{path} holds no trees")
 
 
-def read_conllu(path: StrPath) -> list[Sentence]:
-    """Dependency trees from a file or folder. Empty nodes are dropped."""
-    return _some(path, (s for file in _files(path, CONLLU_SUFFIXES) for s in _conllu(file)))
-
-
-def read_ptb(path: StrPath) -> list[Sentence]:
-    """Constituency trees from a file or folder, without traces, function tags or escapes.
-
-    A tree does not record spacing, so `text` is its words joined by spaces; see `aligned_to`.
-    """
-    return _some(path, (s for file in _files(path, PTB_SUFFIXES) for s in _ptb(file)))
-
-
-def _files(path: StrPath, suffixes: tuple[str, ...]) -> list[Path]:
+def _files(path: StrPath) -> list[Path]:
     path = Path(path).expanduser()
     if not path.is_dir():
         return [path]
     files = [
         file
         for file in sorted(path.rglob("*"))
-        if file.name.lower().removesuffix(".gz").endswith(suffixes)
+        if file.name.lower().removesuffix(".gz").endswith(SUFFIXES)
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
         and file.is_file()
     ]
     if not files:
-        raise ValueError(f"{path} holds no file whose name ends in {', '.join(suffixes)}")
+        raise ValueError(f"{path} holds no file whose name ends in {', '.join(SUFFIXES)}")
     return files
-
-
-def _some(path: StrPath, sentences: Iterable[Sentence]) -> list[Sentence]:
-    if found := list(sentences):
-        return found
-    raise ValueError(f"{path} holds no trees")
 
 
 def _is_comment(line: str) -> bool:
@@ -111,7 +98,7 @@ def _conllu_sentence(path: Path, block: list[tuple[int, str]]) -> Sentence:
     spans = [
         span
         for (_, start, end), place in zip(tokens, places, strict=True)
-        for span in word_spans(words[start:end], place, text)
+        for span in share_token(words[start:end], place, text)
     ]
     upos, tags, relations = ([row[column] for row in rows] for column in (3, 4, 7))
     return Sentence(text, words, spans, tags, upos, heads, relations, origin=origin)

@@ -104,10 +104,10 @@ def _respelt(token: str, text: str, start: int) -> Span:
     return start, end
 
 
-def word_spans(words: Sequence[str], token: Span, text: str) -> list[Span]:
+def share_token(words: Sequence[str], token: Span, text: str) -> list[Span]:
     """Share a multi-word token among its words: a part each if they spell it, else the whole.
 
-    >>> word_spans(["do", "n't"], (2, 7), "I don't"), word_spans(["zu", "dem"], (0, 3), "zum")
+    >>> share_token(["do", "n't"], (2, 7), "I don't"), share_token(["zu", "dem"], (0, 3), "zum")
     ([(2, 4), (4, 7)], [(0, 3), (0, 3)])
     """
     start, end = token

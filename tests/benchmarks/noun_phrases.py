@@ -8,7 +8,7 @@ from nmtlib.data.datasets import locate
 from nmtlib.tables import write_table
 from nmtlib.text.parsers import load_parser, noun_phrases
 from nmtlib.text.reading import read_lines
-from nmtlib.text.treebanks import read_conllu
+from nmtlib.text.treebanks import read_treebank
 
 
 def phrases(parser, lines):
@@ -30,7 +30,7 @@ def row(text, lines, trees, parser):
 
 
 if __name__ == "__main__":
-    gum = [sentence.text for sentence in read_conllu(locate("gum:test.conllu"))]
+    gum = [sentence.text for sentence in read_treebank(locate("gum:test.conllu"))]
     sample = read_lines(locate("sample:test.en"))
     rows = [
         row("GUM test, gold", gum, "gum:test.ptb", "trees:gum:test.conllu"),

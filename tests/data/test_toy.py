@@ -8,7 +8,7 @@ from nmtlib.data.datasets import SPLITS, locate
 from nmtlib.data.toy import VERSION
 from nmtlib.files import checksum
 from nmtlib.text.reading import read_lines
-from nmtlib.text.treebanks import read_conllu, read_ptb
+from nmtlib.text.treebanks import read_treebank
 
 NOUNS = {noun.german: noun for nouns in lexicon.NOUNS.values() for noun in nouns}
 
@@ -68,7 +68,7 @@ def test_the_corpus_changes_only_with_its_version():
 
 
 def test_both_trees_describe_the_line_and_each_constituent_has_one_head():
-    trees, parses = read_ptb(locate("toy:test.ptb")), read_conllu(locate("toy:test.conllu"))
+    trees, parses = read_treebank(locate("toy:test.ptb")), read_treebank(locate("toy:test.conllu"))
     for line, tree, parse in zip(lines("en", "test"), trees, parses, strict=True):
         assert (parse.text, parse.words, parse.tags) == (line, tree.words, tree.tags)
         for node in tree.tree.walk():
@@ -80,7 +80,7 @@ def test_both_trees_describe_the_line_and_each_constituent_has_one_head():
 
 
 def test_balanced_probing_tasks_can_be_built():
-    sentences = read_ptb(locate("toy:train.ptb"))
+    sentences = read_treebank(locate("toy:train.ptb"))
     tops = Counter(tuple(n.label for n in s.tree.children[0].children) for s in sentences)
     assert sum(count >= 300 for count in tops.values()) >= 11
     # Within one band of lengths, so that length need not give depth away.

@@ -6,7 +6,7 @@ import pytest
 from nmtlib.probing.examples import SPLITS, TASKS, Example, identity, separate, split_at_random
 from nmtlib.probing.sources import CONSTITUENTS, DEPENDENCIES, make_tasks, read_trees
 from nmtlib.probing.tasks import Sizes, build_task, top_sequence
-from nmtlib.text.treebanks import read_ptb
+from nmtlib.text.treebanks import read_treebank
 from nmtlib.text.trees import Sentence
 from nmtlib.text.words import is_punctuation
 
@@ -75,7 +75,7 @@ def test_sentence_labels(tmp_path):
         "(ROOT (S (ADVP (RB Then)) (, ,) (NP (PRP it)) (VP (VBD fell)) (. .)))\n"
         "(ROOT (S (NP (PRP It)) (VP (VBD fell))))\n"
     )
-    trees = [s.tree for s in read_ptb(tmp_path / "trees.ptb")]
+    trees = [s.tree for s in read_treebank(tmp_path / "trees.ptb")]
     assert trees[0].depth() == 10
     assert [top_sequence(tree) for tree in trees] == ["WHNP_SQ_.", "NP_VP_.", None, None]
 

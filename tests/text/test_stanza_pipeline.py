@@ -12,7 +12,7 @@ import pytest
 from nmtlib.data.datasets import locate
 from nmtlib.text.parsers import load_parser, noun_phrases
 from nmtlib.text.reading import read_lines
-from nmtlib.text.treebanks import read_conllu
+from nmtlib.text.treebanks import read_treebank
 from nmtlib.text.trees import skeleton, top_down
 
 pytestmark = pytest.mark.slow
@@ -49,7 +49,7 @@ def write_training_data(work):
         ]
         conllu.write_text("".join(f"{block}\n\n" for block in blocks), "utf-8")
         # Paragraphs of several sentences, so that the tokeniser learns to split them.
-        texts = [sentence.text for sentence in read_conllu(conllu)]
+        texts = [sentence.text for sentence in read_treebank(conllu)]
         paragraphs = [" ".join(texts[i : i + 5]) for i in range(0, len(texts), 5)]
         text.write_text("\n\n".join(paragraphs) + "\n\n", "utf-8")
         outputs = ["-o", work / f"{split}.labels", "-m", work / f"{split}.mwt.json"]
@@ -63,7 +63,7 @@ def write_vectors(work, path):
     """Random word vectors, since the constituency parser will not start without any."""
     from stanza.models.common.pretrain import Pretrain
 
-    counts = Counter(word for s in read_conllu(work / "train.conllu") for word in s.words)
+    counts = Counter(word for s in read_treebank(work / "train.conllu") for word in s.words)
     vectors = np.random.default_rng(0).normal(size=(300, 16)).round(3)
     rows = [
         " ".join([word, *map(str, vector)])

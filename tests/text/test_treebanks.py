@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from nmtlib.text.treebanks import read_conllu, read_ptb, read_treebank
+from nmtlib.text.treebanks import read_treebank
 
 CONLLU = """# newdoc
 
@@ -46,7 +46,7 @@ def content(sentences):
 
 
 def test_multi_word_tokens_and_empty_nodes(save):
-    german, english = read_conllu(save(CONLLU))
+    german, english = read_treebank(save(CONLLU))
     assert german.words == ["Er", "geht", "zu", "dem", "Zug", "."]
     assert german.heads == [2, 0, 5, 5, 2, 2]
     assert [german.cut(i, i + 1) for i in range(6)] == ["Er", "geht", "zum", "zum", "Zug", "."]
@@ -57,7 +57,7 @@ def test_multi_word_tokens_and_empty_nodes(save):
 
 
 def test_traces_function_tags_and_escapes_go(save):
-    first, bare, top = read_ptb(save(PTB))
+    first, bare, top = read_treebank(save(PTB))
     assert first.words == ['"', "cats/dogs", '"', "ran", "(", "day(s)", ")", "."]
     assert first.tags == ["``", "NN", "''", "VBD", "-LRB-", "NN", "-RRB-", "."]
     phrases = [(node.label, node.start, node.end) for node in first.tree.walk() if node.children]
@@ -68,7 +68,7 @@ def test_traces_function_tags_and_escapes_go(save):
 
 
 def test_depth_is_that_of_the_published_example(save):
-    (sentence,) = read_ptb(
+    (sentence,) = read_treebank(
         save("""(ROOT (SBARQ (WHNP (WP Who)) (SQ (VP (VBD knew) (SBAR (WHNP (WP who))
         (S (VP (MD would) (VP (VB be) (ADVP (RB there)))))))) (. ?)))""")
     )
@@ -76,7 +76,7 @@ def test_depth_is_that_of_the_published_example(save):
 
 
 def test_a_very_deep_tree_needs_no_recursion(save):
-    (sentence,) = read_ptb(save("(S " * 5000 + "(NN x)" + ")" * 5000))
+    (sentence,) = read_treebank(save("(S " * 5000 + "(NN x)" + ")" * 5000))
     assert sentence.tree.depth() == 5002
 
 
@@ -136,13 +136,13 @@ def test_readers_agree_with_stanzas_on_gum(shared_data):
     from stanza.utils.conll import CoNLL
 
     for path in sorted((shared_data / "gum/dep").iterdir())[::30]:
-        ours, theirs = read_conllu(path), CoNLL.conll2doc(str(path)).sentences
+        ours, theirs = read_treebank(path), CoNLL.conll2doc(str(path)).sentences
         assert [s.text for s in ours] == [s.text for s in theirs]
         assert [s.heads for s in ours] == [[word.head for word in s.words] for s in theirs]
 
         brackets = shared_data / f"gum/const/{path.stem}.ptb"
         trees = tree_reader.read_treebank(str(brackets))
-        for sentence, tree, words in zip(read_ptb(brackets), trees, ours, strict=True):
+        for sentence, tree, words in zip(read_treebank(brackets), trees, ours, strict=True):
             labels = []
             tree.visit_preorder(internal=lambda node, labels=labels: labels.append(node.label))
             assert [node.label for node in sentence.tree.walk() if node.children] == labels
