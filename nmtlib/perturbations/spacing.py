@@ -5,12 +5,11 @@ from itertools import pairwise
 
 import regex
 
-from nmtlib.perturbations.tokens import Span
+from nmtlib.text.trees import Span
 from nmtlib.text.words import UNSPACED, is_punctuation
 
-_UNSPACED = regex.compile(
-    rf"[{UNSPACED}\u3001-\u303f\u30fc\uff01-\uff65]"
-)  # With full-width marks.
+# With full-width marks.
+_UNSPACED = regex.compile(rf"[{UNSPACED}\u3001-\u303f\u30fc\uff01-\uff65]")
 
 
 def rearrange(line: str, spans: Sequence[Span], order: Sequence[int]) -> tuple[str, list[Span]]:

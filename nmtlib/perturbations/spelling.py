@@ -7,8 +7,9 @@ import numpy as np
 import regex
 
 from nmtlib.perturbations.keyboards import slips
-from nmtlib.perturbations.tokens import Span, token_spans
+from nmtlib.perturbations.tokens import token_spans
 from nmtlib.text.languages import lower
+from nmtlib.text.trees import Span
 from nmtlib.text.words import UNSPACED
 
 # A letter with its accents or vowel signs. The letters of an escape such as &apos; are not text.

@@ -9,6 +9,7 @@ import numpy as np
 from nmtlib.perturbations.spacing import rearrange
 from nmtlib.perturbations.tokens import check_probability, line_generator, token_spans
 from nmtlib.text.reading import as_texts
+from nmtlib.text.trees import Span
 
 T = TypeVar("T")
 
@@ -19,7 +20,7 @@ class Swapped:
 
     text: str
     positions: tuple[int, ...]  # Each i, from 1, at which tokens i and i + 1 were exchanged.
-    moved: tuple[tuple[int, int], ...]  # The spans in `text` of the tokens that changed place.
+    moved: tuple[Span, ...]  # The spans in `text` of the tokens that changed place.
 
 
 def draw_positions(n_tokens: int, p: float, rng: np.random.Generator) -> list[int]:
@@ -55,7 +56,15 @@ def swap_line(line: str, lang: str, positions: Sequence[int]) -> Swapped:
     >>> swap_line("Well, we (all) agree.", "en", [2, 4]).text
     'Well we, all () agree.'
     """
+    return _swapped(line, token_spans(line, lang), positions)
+
+
+def _at_random(line: str, lang: str, p: float, rng: np.random.Generator) -> Swapped:
     spans = token_spans(line, lang)
+    return _swapped(line, spans, draw_positions(len(spans), p, rng))
+
+
+def _swapped(line: str, spans: list[Span], positions: Sequence[int]) -> Swapped:
     order = apply_swaps(range(len(spans)), positions)
     words = [line[start:end] for start, end in spans]
     moved = [words[old] != word for old, word in zip(order, words, strict=True)]
@@ -68,10 +77,7 @@ def swap_line(line: str, lang: str, positions: Sequence[int]) -> Swapped:
 
 def swap_neighbours(line: str, lang: str, p: float, rng: np.random.Generator) -> str:
     """The attack on one raw line, in the form that all perturbations have."""
-    spans = token_spans(line, lang)
-    order = apply_swaps(range(len(spans)), draw_positions(len(spans), p, rng))
-    words = [line[start:end] for start, end in spans]
-    return line if [words[k] for k in order] == words else rearrange(line, spans, order)[0]
+    return _at_random(line, lang, p, rng).text
 
 
 def swap_lines(lines: Iterable[str], lang: str, p: float, seed: int = 0) -> list[Swapped]:
@@ -80,8 +86,5 @@ def swap_lines(lines: Iterable[str], lang: str, p: float, seed: int = 0) -> list
     A line's draws depend only on `seed` and its number. So a swap made at one p is also made at
     every higher p, and neither the other lines nor the rest of the grid affect a result.
     """
-    swapped = []
-    for number, line in enumerate(as_texts(lines, "lines")):
-        positions = draw_positions(len(token_spans(line, lang)), p, line_generator(seed, number))
-        swapped.append(swap_line(line, lang, positions))
-    return swapped
+    numbered = enumerate(as_texts(lines, "lines"))
+    return [_at_random(line, lang, p, line_generator(seed, number)) for number, line in numbered]

@@ -3,9 +3,8 @@
 import numpy as np
 import regex
 
+from nmtlib.text.trees import Span
 from nmtlib.text.words import word_spans
-
-Span = tuple[int, int]
 
 # What only a tokeniser sets between spaces: "well @-@ known", "Ann 's", "l' eau", "l&apos; eau".
 _PRETOKENISED = regex.compile(
