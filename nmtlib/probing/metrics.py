@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import binomtest, rankdata
 
 from nmtlib.probing.examples import SCORED_LENGTHS, Example
 from nmtlib.scoring.bootstrap import estimate, resampled_sums
@@ -59,12 +59,11 @@ def accuracy(right: Sequence[bool] | np.ndarray) -> Interval:
     >>> [round(value, 1) for value in accuracy([True] * 10)]
     [100.0, 72.2, 100.0]
     """
-    n, hits, z = len(right), int(np.sum(right)), 1.959964
-    if not n:
+    if not len(right):
         return UNDEFINED
-    score, reach = 100 * hits / n, z * (hits * (n - hits) / n + z * z / 4) ** 0.5
-    low, high = (100 * (hits + z * z / 2 + side * reach) / (n + z * z) for side in (-1, 1))
-    return score, max(min(low, score), 0.0), min(max(high, score), 100.0)
+    hits = int(np.sum(right))
+    low, high = binomtest(hits, len(right)).proportion_ci(method="wilson")
+    return 100 * hits / len(right), 100 * float(low), 100 * float(high)
 
 
 def spanning_trees(distances: np.ndarray, skipped: np.ndarray) -> np.ndarray:
