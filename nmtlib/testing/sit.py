@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -26,7 +27,10 @@ class MaskFiller:
 
     def __init__(self, name: str, device: str = "auto") -> None:
         self.device = pick_device(device)
-        self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name)
+        name = str(Path(name.removeprefix("hf:")).expanduser())
+        self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
+            name, trust_remote_code=False
+        )
         loader = transformers.AutoModelForMaskedLM
         model, missing = load_quietly(loader, name, dtype=pick_dtype(self.device))
         if missing:
