@@ -36,8 +36,7 @@ class PatParameters(ScheduleParameters):
     from_scratch: bool = Field(
         False,
         description="Start stage 2 from random weights, with the train notebook's schedule. "
-        "Otherwise it goes on from the baseline, by default for 800 updates at a rate of 0.003 "
-        "(`tiny`) or 50,000 at 0.000175 (`base`).",
+        "Otherwise it goes on from the baseline, with a shorter one.",
     )
     control: RunFolder | None = Field(
         None,

@@ -20,7 +20,7 @@ NOT_WITH_DATA_BIN = ("dataset", "train_src", "train_tgt", "max_pairs", "vocab_si
 
 class EngineParameters(CorpusParameters):
     engine: Literal["nmtlib", "fairseq"] | None = Field(
-        None, description="What makes the updates: `nmtlib` (the default) or `fairseq-train`."
+        None, description="What makes the updates: `nmtlib` (the default) or `fairseq`."
     )
     data_bin: str | None = Field(
         None,

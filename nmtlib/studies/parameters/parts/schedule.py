@@ -1,5 +1,6 @@
 """How long and how fast a Transformer is trained."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import Field
@@ -7,12 +8,29 @@ from pydantic import Field
 from nmtlib.studies.parameters.parts.engine import EngineParameters
 from nmtlib.studies.parameters.parts.parallel import ParallelParameters
 from nmtlib.studies.parameters.parts.trained import TrainedParameters
+from nmtlib.training.presets import CONTINUED
 from nmtlib.training.recipe import DEFAULTS
 
 
+def _in_words(name: str, changes: Mapping[str, dict[str, Any]]) -> str:
+    """A default for each architecture.
+
+    >>> _in_words("beam", {"tiny": {"beam": 3}, "base": {"beam": 3}})
+    '3'
+    >>> _in_words("beam", {"tiny": {"beam": 3}, "base": {"beam": 4}})
+    '3 for `tiny` and 4 for `base`'
+    """
+    values = {arch: (DEFAULTS[arch] | changes.get(arch, {}))[name] for arch in DEFAULTS}
+    if len(set(values.values())) == 1:
+        return str(values["tiny"])
+    return " and ".join(f"{value} for `{arch}`" for arch, value in values.items())
+
+
 def by_arch(name: str, text: str, **limits: Any) -> Any:
-    values = " and ".join(f"{DEFAULTS[arch][name]} for `{arch}`" for arch in DEFAULTS)
-    return Field(None, description=f"{text} Unless given, {values}.", **limits)
+    text += f" Unless given, {_in_words(name, {})}."
+    if name in CONTINUED["tiny"]:
+        text += f" Where `pat` goes on from its baseline, {_in_words(name, CONTINUED)}."
+    return Field(None, description=text, **limits)
 
 
 class ScheduleParameters(TrainedParameters, ParallelParameters, EngineParameters):
