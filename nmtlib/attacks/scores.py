@@ -65,7 +65,7 @@ def between_systems(resampled: Resampled) -> Resampled:
     """Each system less each earlier one. A key (system, ...) becomes (system, baseline, ...)."""
     systems = dict.fromkeys(key[0] for key in resampled)
     return {
-        (system, baseline, *key[1:]): _minus(quantities, resampled[(baseline, *key[1:])])
+        (system, baseline, *key[1:]): _minus(quantities, resampled[(baseline,) + key[1:]])
         for baseline, system in combinations(systems, 2)
         for key, quantities in resampled.items()
         if key[0] == system
