@@ -30,6 +30,8 @@ sphinx:
     bibtex_reference_style: author_year
     bibtex_default_style: plain
     nb_merge_streams: true
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
     smartquotes: false # Quotes and dashes, as in --out, stay as typed.
     html_show_copyright: false
     # A study's description may have any headings.

@@ -25,6 +25,7 @@ def use_style() -> None:
         "figure.figsize": (7, 3.8),
         "figure.dpi": 110,
         "figure.constrained_layout.use": True,
+        "figure.constrained_layout.hspace": 0.06,
         "font.family": ["DejaVu Sans", add_to_matplotlib()],
         "text.parse_math": False,
         "image.cmap": HEAT,
@@ -100,7 +101,7 @@ def show_table(frame: pd.DataFrame, digits: int = 2, markup: Sequence[str] = ())
         is_long = max(map(len, cells), default=0) > LONG
         title = re.sub(r"_(?=[a-z]{3})", "_<wbr>", escape(name))  # A long name may wrap.
         head += f'<th style="{style}">{title}</th>'
-        style += ";min-width:9em" if is_long else ";white-space:nowrap"
+        style += ";min-width:8em" if is_long else ";white-space:nowrap"
         columns.append([f'<td style="{style}">{cell}</td>' for cell in cells])
     body = "".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
     return HTML(
