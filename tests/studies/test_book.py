@@ -29,8 +29,9 @@ def test_a_study_runs_in_a_real_kernel_and_becomes_a_book(lab, monkeypatch, caps
     monkeypatch.setattr(bundled, "BOOK", shutil.copytree(bundled.BOOK, lab / "sources"))
     stored = bundled.BOOK / "results/test/train"
     stored.mkdir(parents=True)
-    (stored / "findings.csv").write_text(f"finding,n\n{TAG},1")
-    (bundled.BOOK / "manual/more.md").write_text("# More\n```{results} test/*/findings.csv\n```")
+    (stored / "findings.csv").write_text(f"finding,n\n{TAG},1\nleft out,2")
+    more = "# More\n```{results} test/*/findings.csv finding\n:where: n < 2\n:folded: <i>\n```"
+    (bundled.BOOK / "manual/more.md").write_text(more)
     names = [
         "valid_bleu",
         "test_bleu",
@@ -62,6 +63,7 @@ def test_a_study_runs_in_a_real_kernel_and_becomes_a_book(lab, monkeypatch, caps
     assert (site / "chapters" / script).stat().st_size > 1_000_000
     results = BeautifulSoup(pages["results.html"] + pages["manual/more.html"], "html.parser")
     assert {TAG, "test/train", "12345.7"} <= {cell.text for cell in results.select("td")}
+    assert "left out" not in results.text and results.select("summary")[-1].text == "<i>"
     assert "Not run yet" in pages["index.html"] and "<strong>bold</strong>" in pages["index.html"]
     assert "{{ 6 * 7 }}" in pages["index.html"] and "{{" not in pages["findings.html"]
 

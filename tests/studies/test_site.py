@@ -7,9 +7,11 @@ from urllib.parse import unquote, urldefrag, urlparse
 from urllib.request import url2pathname
 
 import pytest
+from bs4 import BeautifulSoup
 from playwright.sync_api import sync_playwright
 
 from nmtlib.cli import main
+from nmtlib.studies.checking import notebook_names, parameter_class
 
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium")
 PHONE = {"width": 375, "height": 700}
@@ -94,6 +96,15 @@ def test_no_page_is_broken(tab, site):
     assert {"index", "claims", "analysis", "api"} <= {page.stem for page in pages}
     faults, equations = inspect(tab, pages)
     assert faults == [] and equations > 10
+
+
+def test_every_parameter_is_listed_under_its_notebook(site):
+    page = BeautifulSoup((site / "manual/parameters.html").read_text("utf-8"), "html.parser")
+    common = {"out_dir", "seed", "device"}
+    for name in notebook_names():
+        listed = page.select(f"section#{name} :is(td:first-child p, section > p) > code")
+        assert {each.text for each in listed} | common == set(parameter_class(name).model_fields)
+    assert "Choices: additive, multiplicative" in page.text
 
 
 def test_chinese_is_set_in_the_books_own_font(tab, site):
