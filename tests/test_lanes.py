@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import nmtlib
-from nmtlib.lanes import in_lanes
+from nmtlib.lanes import in_lanes, lane, sum_in_lanes
 
 CPU = torch.device("cpu")
 
@@ -49,3 +49,32 @@ def test_translations_do_not_depend_on_the_lanes(threads, toy_model, toy_files):
     in_two = model.translate(lines, batch_size=8)
     threads(1)
     assert in_two == model.translate(lines, batch_size=8)
+
+
+def test_a_sum_in_lanes_has_the_gradients_of_a_plain_sum(threads):
+    torch.manual_seed(0)
+    layers = torch.nn.ModuleList(torch.nn.Linear(3, 3) for _ in range(4))  # The last is unused.
+    x, found = torch.randn(5, 3), []
+
+    def loss(index):
+        return layers[index](layers[0](x)).square().sum()
+
+    for total in (sum_in_lanes(loss, [1, 2], layers), loss(1) + loss(2)):
+        layers.zero_grad()
+        (total / 7).backward()
+        found.append([total, *(each.grad for each in layers.parameters())])
+    torch.testing.assert_close(*found)
+    assert found[0][-1] is None
+
+
+def test_lanes_draw_apart_and_follow_the_seed(threads):
+    layer, draws = torch.nn.Linear(1, 1), [{}, {}]
+    for drawn in draws:
+
+        def loss(item, drawn=drawn):
+            drawn[item] = float(torch.rand((), generator=lane.generator))
+            return layer.bias.sum()
+
+        torch.manual_seed(0)
+        sum_in_lanes(loss, "ab", layer)
+    assert draws[0] == draws[1] and draws[0]["a"] != draws[0]["b"]

@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from nmtlib.products import linear, outer_sum
+from nmtlib.products import HAS_INT8, ON_X86, Fixed, Linear, frozen, linear, outer_sum
 
 
 def drawn(*shape, seed=0):
@@ -38,3 +38,21 @@ def test_linear_follows_autocast():
 def test_outer_sum(widths):
     left, right = drawn(150, widths[0]), drawn(150, widths[1], seed=1)
     torch.testing.assert_close(outer_sum(left, right), left.T @ right, atol=1e-4, rtol=1e-5)
+
+
+@torch.no_grad()
+def test_a_frozen_copy_computes_the_same_and_leaves_the_original():
+    module = torch.nn.Sequential(Linear(64, 96), torch.nn.LayerNorm(96))
+    torch.testing.assert_close(frozen(module)(drawn(300, 64)), module(drawn(300, 64)))
+    assert module[0].weight.is_contiguous() and module[0].weight.requires_grad
+
+
+@pytest.mark.parametrize("int8", [False] * ON_X86 + [True] * HAS_INT8)
+@torch.no_grad()
+def test_a_fixed_weight_keeps_rows_of_any_size_precise(int8):
+    sizes = torch.logspace(-4, 4, 9)[:, None]
+    x, weight = drawn(2, 9, 200) * sizes, drawn(9, 200, seed=1) * sizes
+    # Rounding to 255 levels errs by about 1% of a sum whose standard deviation is 14.
+    error = (Fixed(weight, int8)(x) - x @ weight.T) / sizes / sizes.T
+    assert error.abs().max() < (0.6 if int8 else 1e-4)
+    assert not Fixed(weight, int8)(torch.zeros(1, 200)).any()

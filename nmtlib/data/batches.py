@@ -31,6 +31,25 @@ def by_length(
     return _cut(sizes.argsort(kind="stable"), sizes, max_tokens, max_rows)
 
 
+def for_workers(
+    lengths: Sequence[int] | np.ndarray, tokens: int, workers: int, max_rows: int | None = None
+) -> list[np.ndarray]:
+    """Batches of equal work, `tokens` or less, and equally many for each worker; longest first.
+
+    Every step of a search reads all the weights, so few large batches beat many small ones.
+
+    >>> [batch.tolist() for batch in for_workers([5, 2, 9, 3], tokens=64, workers=2)]
+    [[2], [1, 3, 0]]
+    """
+    sizes = np.asarray(lengths, dtype=np.int64)
+    order = np.argsort(-sizes, kind="stable")
+    work = np.cumsum(sizes[order])
+    count = workers * -(-work[-1] // (workers * tokens))
+    shares = np.split(order, work.searchsorted(work[-1] * np.arange(1, count) / count, "right"))
+    # The wider budget only divides a share that padding would swell.
+    return [rows[each] for rows in shares for each in by_length(sizes[rows], 2 * tokens, max_rows)]
+
+
 def shuffled_pairs(
     source_lengths: np.ndarray, target_lengths: np.ndarray, max_tokens: int, seed: Sequence[int]
 ) -> list[np.ndarray]:

@@ -5,46 +5,22 @@ B sentences, T query and S key positions, H heads, width D = H * d.
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from nmtlib.lanes import lane
 from nmtlib.models.shape import Shape, Side
+from nmtlib.models.state import Keys, Store
 from nmtlib.products import Linear
 
-LANES = 16  # A CPU softmax is ten times faster on rows that fill whole vector registers.
-FEW_QUERIES = 64  # With no more, the number of calls into torch decides the time.
+REGISTER = 16  # A CPU softmax is ten times slower on rows that do not fill a vector register.
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,
     "gelu": F.gelu,
     "gelu_accurate": partial(F.gelu, approximate="tanh"),
 }
-
-
-class Keys(NamedTuple):
-    """What an attention reads: keys and values, (B, H, S, d) each."""
-
-    keys: Tensor
-    values: Tensor
-
-    def select(self, rows: Tensor) -> "Keys":
-        return Keys(self.keys.index_select(0, rows), self.values.index_select(0, rows))
-
-    def extend(self, more: "Keys", rows: Tensor | None = None) -> "Keys":
-        """These keys, or their `rows`, followed by `more`. Either way they are copied once."""
-        return Keys(_joined(self.keys, more.keys, rows), _joined(self.values, more.values, rows))
-
-
-def _joined(old: Tensor, new: Tensor, rows: Tensor | None) -> Tensor:
-    if rows is None or torch.is_grad_enabled():
-        return torch.cat([old if rows is None else old[rows], new], 2)
-    (batch, heads, length, width), done = new.shape, old.shape[2]
-    joined = new.new_empty(batch, heads, done + length, width)
-    torch.index_select(old, 0, rows, out=joined[:, :, :done])
-    joined[:, :, done:] = new
-    return joined
 
 
 def attention_bias(visible: Tensor) -> Tensor:
@@ -67,7 +43,7 @@ def dropout(x: Tensor, rate: float) -> Tensor:
     if not x.is_cpu:
         return F.dropout(x, rate)
     masks = _keep_masks(max(2 << x.numel().bit_length(), 1 << 21), rate, x.dtype)
-    start = int(torch.randint(len(masks) - x.numel(), ()))
+    start = int(torch.randint(len(masks) - x.numel(), (), generator=lane.generator))
     return x * masks[start : start + x.numel()].view(x.shape)
 
 
@@ -78,14 +54,23 @@ def linear(inputs: int, outputs: int, gain: float = 1.0) -> Linear:
     return layer
 
 
-def _mix(weights: Tensor, values: Tensor) -> Tensor:
-    """`weights @ values`. For one query, as in a search, a CPU sums weighted rows much faster."""
-    if weights.shape[2] > 1 or weights.requires_grad:
-        return weights @ values
-    rows, weights = values.flatten(0, 2), weights.flatten(0, 2)  # (B * H * S, d), (B * H, S)
-    places = torch.arange(len(rows)).view(weights.shape)
-    mixed = F.embedding_bag(places, rows, mode="sum", per_sample_weights=weights)
-    return mixed.view(*values.shape[:2], 1, -1)
+def attention_weights(queries: Tensor, keys: Tensor, bias: Tensor, scale: float) -> Tensor:
+    """Attention of each head, (B, H, T, S), in float32."""
+    scores, size = torch.add(bias, (queries @ keys.mT).float(), alpha=scale), keys.shape[2]
+    if size < REGISTER:
+        return F.pad(scores, (0, REGISTER - size), value=-torch.inf).softmax(3)[..., :size]
+    return scores.softmax(3)
+
+
+def attend(queries: Tensor, memory: Keys, bias: Tensor, scale: float) -> Tensor:
+    """What `queries` (B, H, T, d) read, with the heads joined: (B, T, D)."""
+    if queries.is_cpu:  # There, explicit products beat the fused kernel on short sentences.
+        weights = attention_weights(queries, memory.keys, bias, scale)
+        mixed = weights.to(memory.values.dtype) @ memory.values
+    else:
+        bias = bias.to(queries.dtype)
+        mixed = F.scaled_dot_product_attention(queries, *memory, bias, scale=scale)
+    return mixed.transpose(1, 2).flatten(2)
 
 
 class Attention(nn.Module):
@@ -94,6 +79,7 @@ class Attention(nn.Module):
     ) -> None:
         super().__init__()
         self.heads = heads or shape.heads
+        self.scale = (shape.width // self.heads) ** -0.5
         self.q_proj = linear(shape.width, shape.width, 0.5**0.5)
         self.k_proj = linear(key_width or shape.width, shape.width, 0.5**0.5)
         self.v_proj = linear(key_width or shape.width, shape.width, 0.5**0.5)
@@ -106,21 +92,10 @@ class Attention(nn.Module):
         return Keys(self._split(self.k_proj(memory)), self._split(self.v_proj(memory)))
 
     def weights(self, x: Tensor, memory: Keys, bias: Tensor) -> Tensor:
-        """Attention of each head, (B, H, T, S), in float32."""
-        queries = self._split(self.q_proj(x))
-        size = memory.keys.shape[2]
-        scores = queries.contiguous() @ memory.keys.contiguous().mT
-        scores = torch.add(bias, scores.float(), alpha=queries.shape[3] ** -0.5)
-        return F.pad(scores, (0, -size % LANES), value=-torch.inf).softmax(3)[..., :size]
+        return attention_weights(self._split(self.q_proj(x)), memory.keys, bias, self.scale)
 
     def forward(self, x: Tensor, memory: Keys, bias: Tensor) -> Tensor:
-        # On a CPU, explicit products beat the fused kernel on many short sentences.
-        if x.is_cpu and (torch.is_grad_enabled() or x.shape[0] * x.shape[1] > FEW_QUERIES):
-            mixed = _mix(self.weights(x, memory, bias).to(memory.values.dtype), memory.values)
-        else:
-            queries = self._split(self.q_proj(x))
-            mixed = F.scaled_dot_product_attention(queries, *memory, bias.to(queries.dtype))
-        return self.out_proj(mixed.transpose(1, 2).flatten(2))
+        return self.out_proj(attend(self._split(self.q_proj(x)), memory, bias, self.scale))
 
 
 def fuse(share: float, own: Callable[[], Tensor], bert: Callable[[], Tensor]) -> Tensor:
@@ -133,7 +108,7 @@ def fuse(share: float, own: Callable[[], Tensor], bert: Callable[[], Tensor]) ->
 
 def self_share(drop_net: float, training: bool) -> float:
     """The weight of self-attention in a fused layer. Drop-net makes it 0 or 1 now and then."""
-    draw = float(torch.rand(())) if training else 0.5
+    draw = float(torch.rand((), generator=lane.generator)) if training else 0.5
     return 1.0 if draw < drop_net else 0.0 if draw > 1 - drop_net else 0.5
 
 
@@ -191,23 +166,13 @@ class DecoderLayer(Layer):
         self.encoder_attn_layer_norm = nn.LayerNorm(shape.width)
 
     def forward(
-        self,
-        x: Tensor,
-        past: Keys | None,
-        rows: Tensor | None,
-        bias: Tensor,
-        source: Keys,
-        source_bias: Tensor,
-        rate: float,
-    ) -> tuple[Tensor, Keys]:
-        """The output, and the `rows` of `past` with the keys of `x` added. In a search, `x` is
-        (B * beam, 1, D) while `source` has B rows: a sentence's hypotheses share its keys."""
+        self, x: Tensor, past: Store, bias: Tensor, source: Keys, source_bias: Tensor, rate: float
+    ) -> Tensor:
+        """Adds the keys of `x` to `past`. In a search, T spans all hypotheses of a sentence."""
         queries = self.before(self.self_attn_layer_norm, x)
-        keys = self.self_attn.keys(queries)
-        keys = past.extend(keys, rows) if past else keys
+        keys = past.add(self.self_attn.keys(queries))
         x = x + dropout(self.self_attn(queries, keys, bias), rate)
         x = self.after(self.self_attn_layer_norm, x)
         queries = self.before(self.encoder_attn_layer_norm, x)
-        queries = queries.view(len(source.keys), -1, x.shape[2])
-        x = x + dropout(self.encoder_attn(queries, source, source_bias).view(x.shape), rate)
-        return self.feed_forward(self.after(self.encoder_attn_layer_norm, x), rate), keys
+        x = x + dropout(self.encoder_attn(queries, source, source_bias), rate)
+        return self.feed_forward(self.after(self.encoder_attn_layer_norm, x), rate)

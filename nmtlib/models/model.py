@@ -13,14 +13,14 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from nmtlib.data.batches import by_length
+from nmtlib.data.batches import by_length, for_workers
 from nmtlib.files import read_json
-from nmtlib.lanes import in_lanes
+from nmtlib.lanes import in_lanes, lanes
 from nmtlib.models.folder import WORD_COUNTS
 from nmtlib.models.pooling import pool_words
 from nmtlib.models.search import Hypothesis, beam_search
 from nmtlib.models.transformer import Mask, Source, Transformer, decoder_input
-from nmtlib.products import linear
+from nmtlib.products import frozen, linear
 from nmtlib.progress import Progress
 from nmtlib.text.reading import as_texts
 from nmtlib.text.subwords import EOS, PAD, Subwords, join_words
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from nmtlib.models.pretrained import PretrainedEncoder
 
 BATCH_TOKENS = {"cpu": 2048, "cuda": 8192}
+SEARCH_TOKENS = {"cpu": 4096, "cuda": 8192}  # Of the source.
+FEW = 16  # With fewer sentences, neither a second lane nor a copy with faster weights pays.
 
 
 class AttentionMaps(NamedTuple):
@@ -46,6 +48,8 @@ class AttentionMaps(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Model(Translator):
+    """A trained Transformer with its subwords, as `load_model` gives it."""
+
     network: Transformer
     src_lang: str
     tgt_lang: str
@@ -119,12 +123,16 @@ class Model(Translator):
     def _search(self, texts: list[str], batch_size: int | None) -> list[str]:
         ids, outputs, capped = self.src_subwords.encode(texts), [""] * len(texts), []
 
+        network = self.network if len(texts) < FEW else frozen(self.network)
+
         def search(rows: np.ndarray) -> list[Hypothesis]:
             source = self.source_batch((ids[i] for i in rows), [texts[i] for i in rows], self.mask)
-            return beam_search(self.network, source, self.beam, self.length_penalty, self.mask)
+            return beam_search(network, source, self.beam, self.length_penalty, self.mask)
 
-        plan = self._batches(map(len, ids), batch_size)[::-1]  # Short ones last fill the lanes.
         alone = self.bert or self.network.training  # BERT's memo and dropout's draws are shared.
+        workers = 1 if alone or len(texts) < FEW else lanes(self.device)
+        budget = SEARCH_TOKENS.get(self.device.type, SEARCH_TOKENS["cpu"])
+        plan = for_workers([len(each) + 1 for each in ids], budget, workers, batch_size)
         with Progress("Translating", len(texts)) as progress:
             results = map(search, plan) if alone else in_lanes(search, plan, self.device)
             for rows, found in zip(plan, results, strict=True):

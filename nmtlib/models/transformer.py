@@ -2,21 +2,14 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from nmtlib.models.layers import (
-    DecoderLayer,
-    EncoderLayer,
-    Keys,
-    attention_bias,
-    dropout,
-    self_share,
-)
+from nmtlib.models.layers import DecoderLayer, EncoderLayer, attention_bias, dropout, self_share
 from nmtlib.models.shape import Shape, Side
+from nmtlib.models.state import DecoderState
 from nmtlib.text.subwords import EOS, PAD
 
 Mask = Literal["self", "bert"] | None  # The branch of a fused encoder that is switched off.
@@ -28,22 +21,6 @@ class Source(NamedTuple):
     tokens: Tensor  # (B, S), each ending in EOS
     bert_states: Tensor | None = None  # (B, S', BERT's width)
     bert_lengths: Tensor | None = None  # (B,)
-
-
-@dataclass
-class DecoderState:
-    """Each decoder layer's keys of the source (B rows) and of the target so far (B * beam rows)."""
-
-    source: list[Keys]
-    source_bias: Tensor
-    past: list[Keys]
-    rows: Tensor | None = None  # The rows of `past` that go on, taken when it is next extended.
-
-    def select(self, hypotheses: Tensor, sentences: Tensor | None = None) -> None:
-        self.rows = hypotheses if self.rows is None else self.rows[hypotheses]
-        if sentences is not None:
-            self.source = [keys.select(sentences) for keys in self.source]
-            self.source_bias = self.source_bias[sentences]
 
 
 def sinusoids(start: int, length: int, width: int, device: torch.device) -> Tensor:
@@ -143,22 +120,17 @@ class Transformer(nn.Module):
     def start(self, source: Source, mask: Mask = None) -> DecoderState:
         """Encode the source for `decode`."""
         *_, memory = self.encoder_states(source, mask)
-        keys = [layer.encoder_attn.keys(memory) for layer in self.decoder.layers]
-        keys = [Keys(each.keys.contiguous(), each.values.contiguous()) for each in keys]
-        return DecoderState(keys, attention_bias(source.tokens[:, None] != PAD), [])
+        keys = [layer.encoder_attn.keys(memory).for_reuse() for layer in self.decoder.layers]
+        return DecoderState(keys, attention_bias(source.tokens[:, None] != PAD))
 
     def decode(self, inputs: Tensor, state: DecoderState) -> Tensor:
-        """Decoder states (B, T, D) for the next T inputs, which are added to `state`."""
-        done, length = state.past[0].keys.shape[2] if state.past else 0, inputs.shape[1]
-        x = self.decoder.embed(inputs, self.rate, done)
-        visible = torch.ones(1, length, done + length, dtype=torch.bool, device=x.device).tril(done)
-        bias, past = attention_bias(visible), []
-        for index, layer in enumerate(self.decoder.layers):
-            before = state.past[index] if done else None, state.rows
-            x, keys = layer(x, *before, bias, state.source[index], state.source_bias, self.rate)
-            past.append(keys)
-        state.past, state.rows = past, None
-        return self.decoder.layer_norm(x)
+        """Decoder states (B * K, T, D) for the next T inputs, which are added to `state`."""
+        x = self.decoder.embed(inputs, self.rate, state.steps)
+        bias = attention_bias(state.advance(inputs.shape[1]))
+        x = x.view(len(bias), -1, x.shape[2])  # (B, K * T, D)
+        for layer, past, source in zip(self.decoder.layers, state.past, state.source, strict=True):
+            x = layer(x, past, bias, source, state.source_bias, self.rate)
+        return self.decoder.layer_norm(x).view(*inputs.shape, -1)
 
     def forward(self, source: Source, inputs: Tensor) -> Tensor:
         """Decoder states (B, T, D) under teacher forcing; `output_weight` makes them logits."""

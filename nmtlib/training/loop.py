@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from nmtlib.hardware import keep_freed_memory
+from nmtlib.lanes import aside
 from nmtlib.processes import stop_requests
 from nmtlib.progress import Progress, log
 from nmtlib.training.checkpoints import Checkpoints
@@ -117,6 +118,10 @@ class Trainer:
             total += loss.detach()
         self.position.update += 1
         self.position.tokens += tokens
+        aside(self._descend, self.device)
+        return total, tokens
+
+    def _descend(self) -> None:
         if self.recipe.clip_norm:
             self.scaler.unscale_(self.optimizer)
             nn.utils.clip_grad_norm_(self.task.module.parameters(), self.recipe.clip_norm)
@@ -124,7 +129,6 @@ class Trainer:
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.optimizer.zero_grad()
-        return total, tokens
 
     def _save(self, checkpoints: Checkpoints) -> None:
         at, on_gpu = self.position, self.device.type == "cuda"

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from nmtlib.products import linear, outer_sum
 
-CPU_CHUNK = 1 << 22  # Logits held at a time: few enough to stay in the processor's cache.
+CPU_CHUNK = 1 << 21  # Logits held at a time: few enough to stay in the processor's cache.
 GPU_CHUNK = 1 << 28
 
 

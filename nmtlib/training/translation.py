@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from nmtlib.data.batches import shuffled_pairs
 from nmtlib.data.prepared import PreparedCorpus
 from nmtlib.data.ragged import Ragged
+from nmtlib.lanes import lanes, sum_in_lanes
 from nmtlib.models.model import Model
 from nmtlib.models.transformer import Source, decoder_input
 from nmtlib.scoring.surface import bleu
@@ -19,6 +20,7 @@ from nmtlib.training.loss import smoothed_loss
 from nmtlib.training.objectives import Objective
 
 Noise = Callable[[list[str], np.random.Generator], list[str]]
+LANE_TOKENS = 256  # Target tokens that make a lane worth its calls.
 
 
 @dataclass
@@ -55,19 +57,36 @@ class TranslationTask:
         bert = self.bert_states.batch(rows) if self.bert_states else ()
         return Source(self._ids(self.corpus.source, rows), *bert)
 
-    def states(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        """The decoder's states (B, T, D) under teacher forcing, and the target (B, T)."""
+    def _pair(self, rows: np.ndarray) -> tuple[Source, Tensor, Tensor]:
+        """The source, the decoder's inputs (B, T) and the target (B, T)."""
         target = self._ids(self.corpus.target, rows)
         inputs = self.objective.inputs(rows, decoder_input(target))
-        return self.model.network(self._source(rows), inputs), target
+        return self._source(rows), inputs, target
+
+    def states(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        """The decoder's states (B, T, D) under teacher forcing, and the target (B, T)."""
+        source, inputs, target = self._pair(rows)
+        return self.model.network(source, inputs), target
 
     def loss(self, rows: np.ndarray) -> Tensor:
-        states, target = self.states(rows)
-        weights = (each.flatten() for each in self.objective.weights(rows, target))
-        output = self.model.network.output_weight
-        return smoothed_loss(
-            states.flatten(0, 1), output, target.flatten(), self.smoothing, *weights
-        )
+        network, (source, inputs, target) = self.model.network, self._pair(rows)
+        weights = self.objective.weights(rows, target)
+
+        def of(part: slice) -> Tensor:
+            some = Source(*(each[part] for each in source if each is not None))
+            states = network(some, inputs[part]).flatten(0, 1)
+            gold, *both = (each[part].flatten() for each in (target, *weights))
+            return smoothed_loss(states, network.output_weight, gold, self.smoothing, *both)
+
+        count = min(lanes(target.device), len(rows), target.numel() // LANE_TOKENS)
+        # float16 needs the loop's scaling before the backward pass.
+        if (
+            count < 2
+            or not torch.is_grad_enabled()
+            or torch.get_autocast_dtype("cpu") == torch.half
+        ):
+            return of(slice(None))
+        return sum_in_lanes(of, [slice(len(rows) // 2), slice(len(rows) // 2, None)], network)
 
     def validate(self) -> dict[str, float]:
         """The mean token loss without smoothing, and the BLEU of greedy search."""

@@ -1,5 +1,6 @@
 import itertools
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -87,7 +88,7 @@ def test_top_equals_topk(columns):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("penalty", [0.6, 2.0])
 def test_a_wide_beam_finds_the_best_of_all_translations(monkeypatch, seed, penalty):
-    monkeypatch.setattr(search, "length_limit", lambda lengths: torch.full_like(lengths, 3))
+    monkeypatch.setattr(search, "length_limits", lambda *_: np.array([3, 3]))
     model = network(seed=seed)
 
     def score(row, ids):
@@ -117,15 +118,33 @@ def test_a_diverged_model_is_an_error_and_not_an_empty_translation():
         search.beam_search(model, Source(TOKENS), 2, 1.0)
 
 
-@pytest.mark.parametrize("copies", [1, 40])  # Few queries and many take different kernels.
-@pytest.mark.parametrize("gradients", [False, True])
-def test_a_state_follows_the_rows_that_are_selected(copies, gradients):
-    model, tokens, target = network(), TOKENS.repeat(copies, 1), TARGET.repeat(copies, 1)
-    first, second = torch.arange(2 * copies).flip(0), torch.arange(2 * copies + 1) % (2 * copies)
-    with torch.set_grad_enabled(gradients):
-        state, rows = model.start(Source(tokens)), first[second]
-        model.decode(target[:, :2], state)
-        state.select(first, first)
-        state.select(second, second)
-        found = model.decode(target[rows, 2:], state)
-    torch.testing.assert_close(found, model(Source(tokens), target)[rows, 2:])
+@pytest.mark.parametrize("seed", range(4))
+@torch.no_grad()
+def test_a_state_follows_any_choice_of_hypotheses_and_sentences(seed):
+    model, rng = network(), np.random.default_rng(seed)
+    sources, written = TOKENS.repeat(3, 1), torch.empty(6, 0, dtype=torch.long)
+    sources[:, 0] = torch.arange(6) % 3 + 4
+    state = model.start(Source(sources))
+    for step in range(30):  # Long enough to fill the store several times.
+        width = len(written) // len(sources)
+        inputs = torch.from_numpy(rng.integers(4, 7, (len(written), rng.integers(1, 3))))
+        written = torch.cat([written, inputs], 1)
+        expected = model(Source(sources.repeat_interleave(width, 0)), written)
+        torch.testing.assert_close(model.decode(inputs, state), expected[:, -inputs.shape[1] :])
+        kept = np.arange(len(sources))
+        kept = rng.permutation(kept)[1:] if step % 7 == 0 else kept
+        slots = rng.integers(width, size=(len(kept), rng.integers(1, 5)))
+        parents = (width * kept[:, None] + slots).ravel()
+        state.select(parents, kept)
+        sources, written = sources[kept], written[parents]
+    assert state.past[0].used < 2 * state.steps  # What no hypothesis sees has been dropped.
+
+
+def test_a_search_does_not_depend_on_the_batch():
+    model, generator = network(), torch.Generator().manual_seed(0)
+    rows = [torch.randint(4, 7, (n % 9 + 1,), generator=generator) for n in range(40)]
+    tokens = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=PAD)
+    together = search.beam_search(model, Source(tokens), 5, 1.0)  # Its logits come in two parts.
+    for row, found in zip(rows, together, strict=True):
+        [alone] = search.beam_search(model, Source(row[None]), 5, 1.0)
+        assert found == (pytest.approx(alone.score, abs=1e-5), *alone[1:])

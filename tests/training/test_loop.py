@@ -6,6 +6,7 @@ import torch
 from filelock import FileLock
 
 from nmtlib.data.corpus import read_pairs
+from nmtlib.training import translation
 from nmtlib.training.bert_states import BertStates
 from nmtlib.training.checkpoints import Checkpoints
 from nmtlib.training.loop import Trainer
@@ -32,6 +33,7 @@ def scores(position):
     return [{k: v for k, v in row.items() if k != "seconds"} for row in position.history]
 
 
+@pytest.mark.usefixtures("in_two_lanes")
 @pytest.mark.parametrize("fused, dtype", [(False, torch.float32), (True, torch.bfloat16)])
 def test_a_stop_and_a_resume_equal_an_unbroken_run(tmp_path, make_task, tiny_bert, fused, dtype):
     whole, broken, resumed = (make_task(bert=tiny_bert if fused else None) for _ in range(3))
@@ -60,6 +62,27 @@ def test_accumulated_batches_give_the_gradient_of_the_joint_batch(make_task):
         trainer.step()
         gradients.append([weight.grad for weight in task.module.parameters()])
     torch.testing.assert_close(*gradients)
+
+
+@pytest.fixture
+def in_two_lanes(monkeypatch):
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    monkeypatch.setattr(translation, "LANE_TOKENS", 1)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.mark.usefixtures("in_two_lanes")
+@pytest.mark.parametrize("fused", [False, True])
+def test_two_lanes_give_the_loss_and_the_gradient_of_one(make_task, tiny_bert, fused):
+    task, found = make_task(bert=tiny_bert if fused else None), []
+    task.module.eval()
+    for threads in (2, 1):
+        torch.set_num_threads(threads)
+        loss = task.loss(np.arange(21)) / 100
+        found.append([loss, *torch.autograd.grad(loss, list(task.module.parameters()))])
+    torch.testing.assert_close(*found)
 
 
 def test_training_stops_early_and_keeps_the_best_weights(tmp_path, make_task):

@@ -16,8 +16,9 @@ from nmtlib.models.hybrid.language_model import LanguageModel
 from nmtlib.models.hybrid.settings import FEATURES, LM, OF_PHRASES, TOKENS, Settings
 from nmtlib.models.hybrid.table import PhrasePairs
 from nmtlib.models.hybrid.trie import ranks
-from nmtlib.models.search import length_limit, top
-from nmtlib.models.transformer import DecoderState, Mask, Source, Transformer
+from nmtlib.models.search import length_limits, top
+from nmtlib.models.state import DecoderState, close_gaps
+from nmtlib.models.transformer import Mask, Source, Transformer
 from nmtlib.products import for_reuse, linear
 from nmtlib.text.subwords import BOS, EOS, PAD, UNK
 
@@ -80,11 +81,9 @@ class Search:
     @torch.no_grad()
     def run(self, source: Source, mask: Mask = None) -> list[list[Derivation]]:
         """Up to `beam` distinct translations of each sentence, best first."""
-        state, device = self.network.start(source, mask), source.tokens.device
+        state = self.network.start(source, mask)
         ids, output = source.tokens.cpu().numpy(), for_reuse(self.network.output_weight)
-        limits = length_limit((source.tokens != PAD).sum(1)).cpu().numpy()
-        if self.network.shape.decoder_positions:
-            limits = limits.clip(max=self.network.shape.decoder_positions - 1)
+        limits = length_limits(self.network, source)
         spans, real = self.table.spans(ids), (ids != PAD) & (ids != EOS)
         finished: list[list[Derivation]] = [[] for _ in ids]
         active: np.ndarray = np.arange(len(ids))  # The sentences still searched.
@@ -107,7 +106,7 @@ class Search:
             for index, row in enumerate(moves.parent[ended] // width):
                 if len(finished[active[row]]) < self.beam:
                     finished[active[row]].append(self._finish(done, index, bool(capped[row])))
-            going = np.flatnonzero([len(finished[i]) < self.beam for i in active] & ~capped)
+            going = close_gaps([len(finished[i]) < self.beam for i in active] & ~capped)
             if not len(going):
                 return [sorted(each, key=lambda found: -found.score) for each in finished]
 
@@ -117,8 +116,7 @@ class Search:
             moves = moves.take(np.where(grid < 0, grid[:, :1], grid)[going].ravel())
             moves.score[grid[going].ravel() < 0] = -np.inf
             beams = self._extend(beams, moves, attention)
-            left = torch.from_numpy(going).to(device) if len(going) < len(active) else None
-            state.select(torch.from_numpy(moves.parent).to(device), left)
+            state.select(moves.parent, going)
             active = active[going]
 
     def _start(self, rows: int, source_length: int) -> Beams:

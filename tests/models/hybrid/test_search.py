@@ -13,7 +13,7 @@ from nmtlib.models.hybrid.language_model import train_language_model
 from nmtlib.models.hybrid.search import Search
 from nmtlib.models.hybrid.settings import PLAIN, Settings
 from nmtlib.models.hybrid.table import extract_phrases
-from nmtlib.models.search import beam_search, length_limit
+from nmtlib.models.search import beam_search
 from nmtlib.models.shape import Shape
 from nmtlib.models.transformer import Source, Transformer
 from nmtlib.text.subwords import EOS, PAD, UNK
@@ -75,7 +75,7 @@ def literal(search, sentence):
         for f, e, p in zip(spelled, table.targets, table.log_probs, strict=True)
     ]
     beams, finished = [Hypothesis(0.0, (), (), np.zeros(len(sentence)), ())], []
-    limit = int(length_limit(torch.tensor(len(sentence) + 1)))
+    limit = 3 * (len(sentence) + 1) + 20
     for step in range(1, limit + 2):
         grown = []
         for old in beams:
@@ -158,7 +158,7 @@ def test_a_translation_that_never_ends_is_capped_outside_a_phrase():
     search, sentences = make(4, replace(MIXED, lm=1.0, focus=0.0, coverage=99.0))
     search.lm.unigrams[EOS] = -1000
     for sentence, found in zip(sentences, search.run(batch(sentences)), strict=True):
-        assert len(found[0].tokens) == length_limit(torch.tensor(len(sentence) + 1))
+        assert len(found[0].tokens) == 3 * (len(sentence) + 1) + 20
         assert all(x.capped and e.stop <= len(x.tokens) for x in found for _, e in x.phrases)
 
 
