@@ -20,13 +20,24 @@ def load_quietly(loader: Any, source: str, **options: Any) -> tuple[Any, list[st
     return model, sorted(report["missing_keys"])
 
 
-def load_weights(source: str, dtype: torch.dtype = torch.float32, **options: Any) -> Any:
-    """An encoder's weights. A gap in them is never filled with random ones."""
-    model, missing = load_quietly(transformers.AutoModel, source, dtype=dtype, **options)
-    # Marian's positions are sinusoids, which are computed and never saved.
-    computed = ["encoder.embed_positions."] if model.config.model_type == "marian" else []
-    spared = ("pooler.", "decoder.", *computed)
-    missing = [key for key in missing if not key.startswith(spared)]
+def _whole(loader: Any, source: str, spared: tuple[str, ...], **options: Any) -> Any:
+    """A gap in the weights is never filled with random ones, except in the `spared` parts."""
+    model, missing = load_quietly(loader, source, **options)
+    computed = model.config.model_type == "marian"  # Its positions are sinusoids, and never saved.
+    missing = [
+        key
+        for key in missing
+        if not key.startswith(spared) and not (computed and ".embed_positions." in key)
+    ]
     if missing:
         raise ValueError(f"'{source}' lacks {len(missing)} weights, such as {missing[0]}")
     return model
+
+
+def load_weights(source: str, dtype: torch.dtype = torch.float32, **options: Any) -> Any:
+    """An encoder's weights."""
+    return _whole(transformers.AutoModel, source, ("pooler.", "decoder."), dtype=dtype, **options)
+
+
+def load_encoder_decoder(source: str, dtype: torch.dtype = torch.float32) -> Any:
+    return _whole(transformers.AutoModelForSeq2SeqLM, source, (), dtype=dtype)

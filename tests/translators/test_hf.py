@@ -4,11 +4,14 @@ import shutil
 import pytest
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
 
 from nmtlib import load_translator
+from nmtlib.products import ON_X86
 from nmtlib.translators.hf import conversion, engines
 from nmtlib.translators.hf import translator as hf_translator
 from nmtlib.translators.hf.direction import check_declared
+from nmtlib.translators.hf.t5 import T5Engine
 from nmtlib.translators.loading import check_spec, identity
 
 from .tiny_models import LINES, save
@@ -63,8 +66,8 @@ def test_both_engines_follow_each_familys_recipe(folders, family):
 def test_t5_equals_generate_on_sentences_and_short_phrases(t5):
     texts = ["The old house stands by the river.", "a dog", "12", "Why did nobody call the police?"]
     prefixed = [f"translate English to German: {text}" for text in texts]
-    assert t5.engine.name == "ctranslate2"
-    assert t5.translate(texts) == one_by_one(T5, prefixed, num_beams=4, max_length=100)
+    expected = one_by_one(T5, prefixed, num_beams=4, max_length=100)
+    assert t5.translate(texts) == load(T5, engine="ctranslate2").translate(texts) == expected
     assert t5.translate(texts, batch_size=1) == t5.translate(texts)
     assert not t5.unfinished
 
@@ -74,11 +77,56 @@ def test_every_sentence_of_a_long_line_is_translated(t5):
     assert t5.translate([" ".join(sentences)]) == [" ".join(t5.translate(sentences))]
 
 
-def test_int8_is_the_users_choice(t5):
-    small = load_translator(f"hf:{T5}?precision=int8&beam=1", "en", "fr", "cpu")
-    assert t5.engine.translator.compute_type == "float32"
-    assert small.engine.translator.compute_type.startswith("int8")
+@pytest.mark.parametrize("engine", ["auto", "ctranslate2"])
+def test_int8_is_the_users_choice(t5, engine):
+    small = load_translator(f"hf:{T5}?precision=int8&beam=1&engine={engine}", "en", "fr", "cpu")
+    assert t5.options.precision == "float32"
+    if small.engine.name == "nmtlib":
+        assert small.engine.int8 and not t5.engine.int8
+    else:
+        assert small.engine.translator.compute_type.startswith("int8")
     assert "maison" in small.translate(["The house is red."])[0]
+
+
+@pytest.mark.skipif(not ON_X86, reason="the engine is for x86")
+@pytest.mark.parametrize(
+    "kind, settings",
+    [
+        (transformers.T5Config, {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}),
+        (transformers.MT5Config, {}),
+    ],
+)
+@pytest.mark.parametrize("beam", [1, 3])
+def test_our_engine_equals_generate_on_the_later_kinds_of_t5(tmp_path, kind, settings, beam):
+    shape = {"d_model": 32, "d_kv": 6, "num_heads": 4, "d_ff": 48, "num_layers": 2}
+    near = {"relative_attention_num_buckets": 8, "relative_attention_max_distance": 6}
+    config = kind(vocab_size=6, decoder_start_token_id=0, **shape | near | settings)
+    torch.manual_seed(1)
+    model = transformers.AutoModelForSeq2SeqLM.from_config(config)
+    for name, weight in model.named_parameters():
+        weight.data.normal_(mean="norm" in name, std=0.05 if "shared" in name else 0.4)
+    model.save_pretrained(tmp_path)
+    sources = [[*torch.randint(2, 6, (length,)).tolist(), 1] for length in range(1, 21)]
+    batch, cpu = [(sources, [30] * 20)], torch.device("cpu")
+    [found] = T5Engine(str(tmp_path), [0], "float32").search(batch, beam)
+    [expected] = engines.TransformersEngine(str(tmp_path), [0], cpu, "float32").search(batch, beam)
+    # At the cap, a beam of ours also counts the cost of ending.
+    whole = [n for n, ids in enumerate(expected) if beam == 1 or ids[-1] == 1]
+    assert [found[n] for n in whole] == [expected[n] for n in whole]
+    assert len({tuple(found[n]) for n in whole}) > 3
+
+
+def test_a_model_that_lacks_weights_is_refused(folders, tmp_path):
+    weights = shutil.copytree(folders["marian"], tmp_path / "model") / "model.safetensors"
+    kept = {name: each for name, each in load_file(weights).items() if ".fc2." not in name}
+    save_file(kept, weights, {"format": "pt"})
+    with pytest.raises(ValueError, match=r"lacks 6 weights, such as model\.decoder"):
+        load(weights.parent)
+
+
+def test_our_engine_is_refused_where_it_cannot_run(folders):
+    with pytest.raises(ValueError, match=r"runs T5 and mT5.*this is marian"):
+        load(folders["marian"], engine="nmtlib")
 
 
 @pytest.mark.parametrize("engine", ["ctranslate2", "transformers"])
@@ -178,7 +226,7 @@ def test_transformers_takes_over_where_ctranslate2_cannot_start_on_a_gpu(folders
 def test_several_workers_keep_the_order(folders, monkeypatch):
     texts = [f"{line[:size]}" for line in LINES for size in range(3, 20, 4)]
     expected = load(folders["marian"]).translate(texts)
-    monkeypatch.setattr(engines.joblib, "cpu_count", lambda: 4)
+    monkeypatch.setattr(engines, "cores", lambda: 4)
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
     translator = load(folders["marian"])
     assert translator.engine.translator.num_translators == 3

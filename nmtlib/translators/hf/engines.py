@@ -7,22 +7,23 @@ from pathlib import Path
 from typing import Any
 
 import ctranslate2
-import joblib
 import torch
 import transformers
 
 from nmtlib.files import read_json
 from nmtlib.hardware import keep_freed_memory
+from nmtlib.hub import load_encoder_decoder
+from nmtlib.processes import cores
 
 # Sources, and the most tokens to produce for each. An engine yields each batch's outputs in turn;
 # an output leaves out the start tokens and ends with EOS unless it reached that cap.
-Batch = tuple[list[list[int]], int]
+Batch = tuple[list[list[int]], list[int]]
 
 
 def cpu_threads() -> int:
     """The cores that affinity, a container's quota and OMP_NUM_THREADS leave to this process."""
     setting = os.environ.get("OMP_NUM_THREADS", "")
-    return min(joblib.cpu_count(), int(setting) if setting.isdigit() and int(setting) else 1 << 30)
+    return min(cores(), int(setting) if setting.isdigit() and int(setting) else 1 << 30)
 
 
 class CTranslate2Engine:
@@ -36,15 +37,15 @@ class CTranslate2Engine:
         keep_freed_memory()
         # Workers with a batch each scale better than threads within one small matrix product.
         threads = cpu_threads() if device.type == "cpu" else 1
-        self.workers = min(threads, 16)
+        workers = min(threads, 16)
         self.batch_tokens = 2560 if device.type == "cpu" else 4096
         self.translator = ctranslate2.Translator(
             str(folder),
             device.type,
             device_index=device.index or 0,
             compute_type=precision,
-            inter_threads=self.workers,
-            intra_threads=threads // self.workers,
+            inter_threads=workers,
+            intra_threads=threads // workers,
             max_queued_batches=-1,
         )
         # A converted mBART takes its first token from the prefix; the others know theirs.
@@ -52,12 +53,15 @@ class CTranslate2Engine:
         self.prefix = list(map(str, start[starts_itself:]))
         self.given = len(start) - 1  # Start tokens that come back in the output.
 
+    def workers(self, sentences: int) -> int:
+        return self.translator.num_translators
+
     def search(self, batches: Iterable[Batch], beam: int) -> Iterator[list[list[int]]]:
         # Only a few batches wait in the queue, so that an interrupt takes effect soon.
         running: deque[list[Any]] = deque()
-        for sources, cap in batches:
-            running.append(self._submit(sources, cap, beam))
-            if len(running) > 3 * self.workers:
+        for sources, caps in batches:
+            running.append(self._submit(sources, max(caps), beam))
+            if len(running) > 3 * self.translator.num_translators:
                 yield self._collect(running.popleft())
         yield from map(self._collect, running)
 
@@ -80,14 +84,11 @@ class CTranslate2Engine:
 
 class TransformersEngine:
     name = "transformers"
-    workers = 1
 
     def __init__(self, name: str, start: list[int], device: torch.device, precision: str) -> None:
         if precision == "int8":
             raise ValueError(f"int8 needs CTranslate2, which is not running {name}; use float32")
-        model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
-            name, dtype=getattr(torch, precision)
-        )
+        model = load_encoder_decoder(name, getattr(torch, precision))
         self.model, self.start = model.to(device).eval(), start
         self.batch_tokens = 1024 if device.type == "cpu" else 4096
         self.eos, self.pad = model.config.eos_token_id, model.config.pad_token_id
@@ -101,8 +102,11 @@ class TransformersEngine:
             renormalize_logits=is_marian,
         )
 
+    def workers(self, sentences: int) -> int:
+        return 1
+
     def search(self, batches: Iterable[Batch], beam: int) -> Iterator[list[list[int]]]:
-        for sources, cap in batches:
+        for sources, caps in batches:
             rows = [torch.tensor(source, device=self.model.device) for source in sources]
             pad = torch.nn.utils.rnn.pad_sequence
             outputs = self.model.generate(
@@ -110,7 +114,7 @@ class TransformersEngine:
                 attention_mask=pad([torch.ones_like(row) for row in rows], batch_first=True),
                 decoder_input_ids=rows[0].new_tensor([self.start] * len(rows)),
                 num_beams=beam,
-                max_new_tokens=cap,
+                max_new_tokens=max(caps),
                 early_stopping=beam > 1,  # CTranslate2's rule: stop once `beam` outputs are whole.
             )[:, len(self.start) :]  # (B, T)
             yield [

@@ -12,7 +12,7 @@ from nmtlib.translators.hf.direction import check_declared, task_prefix
 class ModelOptions(Options):
     beam: PositiveInt = 4
     precision: Literal["float32", "float16", "bfloat16", "int8"] = "float32"
-    engine: Literal["auto", "ctranslate2", "transformers"] = "auto"
+    engine: Literal["auto", "nmtlib", "ctranslate2", "transformers"] = "auto"
     prefix: str | None = None
     by_sentence: bool = True
 

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 import transformers
 
-from nmtlib.data.batches import by_length
+from nmtlib.data.batches import for_workers
 from nmtlib.hardware import pick_device
 from nmtlib.progress import Progress, log
 from nmtlib.text.translating import Translator, translate_in_pieces
-from nmtlib.translators.hf import source
+from nmtlib.translators.hf import source, t5
 from nmtlib.translators.hf.conversion import converted
 from nmtlib.translators.hf.direction import set_direction
 from nmtlib.translators.hf.engines import CTranslate2Engine, TransformersEngine
@@ -42,17 +42,26 @@ class HuggingFaceTranslator(Translator):
         positions = min(getattr(config, "max_position_embeddings", 512), 1024)
         self.max_input = positions // 2  # So that a longer translation still has positions.
         self.max_output = positions - len(self.direction.start)
-        self.engine = self._start(pick_device(device))
+        self.engine = self._start(config.model_type, pick_device(device))
 
     def encode(self, texts: list[str]) -> list[list[int]]:
         """The ids that the model reads, with its prefix and language tokens."""
         prefixed = [self.direction.prefix + text for text in texts]
         return self.tokenizer(prefixed, verbose=False, return_attention_mask=False).input_ids
 
-    def _start(self, device: torch.device) -> CTranslate2Engine | TransformersEngine:
+    def _start(
+        self, family: str, device: torch.device
+    ) -> t5.T5Engine | CTranslate2Engine | TransformersEngine:
         start, engine, precision = self.direction.start, self.options.engine, self.options.precision
+        if engine in ("auto", "nmtlib") and t5.suits(family, device, precision):
+            return t5.T5Engine(self.name, start, precision)
+        if engine == "nmtlib":
+            raise ValueError(
+                "the engine nmtlib runs T5 and mT5 on an x86 CPU, in float32 or (with VNNI) int8; "
+                f"this is {family} in {precision} on {device}"
+            )
         if engine != "transformers":
-            trial = (self.encode(_TRIAL_PHRASES), min(12, self.max_output))
+            trial = self.encode(_TRIAL_PHRASES), [min(12, self.max_output)] * len(_TRIAL_PHRASES)
             try:
                 folder = converted(self.name, self.version, start, trial)
                 fast = CTranslate2Engine(folder, start, device, precision)
@@ -83,8 +92,10 @@ class HuggingFaceTranslator(Translator):
         sources = self.encode(texts)
         lengths = np.array([len(ids) for ids in sources])
         caps = (3 * lengths + 48).clip(max=self.max_output)
-        plan = self._plan(lengths, batch_size)
-        batches = (([sources[row] for row in rows], int(caps[rows].max())) for rows in plan)
+        budget = self.engine.batch_tokens
+        costs = lengths.clip(min=budget // 64)  # Rows cost memory, however short.
+        plan = for_workers(costs, budget, self.engine.workers(len(texts)), batch_size)
+        batches = [([sources[row] for row in rows], caps[rows].tolist()) for rows in plan]
         outputs: list[list[int]] = [[] for _ in texts]
         with Progress("Translating", len(texts)) as progress:
             results = self.engine.search(batches, self.options.beam)
@@ -97,20 +108,3 @@ class HuggingFaceTranslator(Translator):
             [text for text, ids in zip(texts, outputs, strict=True) if ids[-1:] != eos]
         )
         return self.tokenizer.batch_decode(outputs, skip_special_tokens=True)
-
-    def _plan(self, lengths: np.ndarray, batch_size: int | None) -> list[np.ndarray]:
-        """Rows in batches of equal work, the same number for each worker, longest first.
-
-        Every step of a search reads all the weights, so few large batches beat many small ones.
-        """
-        workers, budget = self.engine.workers, self.engine.batch_tokens
-        order = np.argsort(-lengths, kind="stable")
-        work = np.cumsum(lengths[order].clip(min=budget // 64))  # Rows cost memory, however short.
-        count = workers * -(-work[-1] // (workers * budget))
-        shares = np.split(order, work.searchsorted(work[-1] * np.arange(1, count) / count, "right"))
-        # The wider budget only divides a share that padding would swell.
-        return [
-            rows[batch]
-            for rows in shares
-            for batch in by_length(lengths[rows], 2 * budget, batch_size)
-        ]
