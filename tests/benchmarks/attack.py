@@ -11,10 +11,9 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from _script import MODEL, SCORER
+from _script import SCORER
 from harness import ROOT, compare, first_lines, run_program, save
 
-import nmtlib
 from nmtlib.perturbations.swap import swap_lines
 from nmtlib.tables import read_table
 
@@ -24,7 +23,6 @@ TOLERANCE = {"bleu": 0.5, "chrf": 0.5, "bertscore": 0.2, "source_bertscore": 0.1
 
 
 def ours(scratch, size):
-    nmtlib.load_translator(f"hf:{MODEL}", "en", "de", "cpu")  # Converts it, if that is still due.
     settings = FILES | {"max_lines": size, "probabilities": GRID, "seed": SEED, "device": "cpu"}
     settings |= {"source_scorer": SCORER, "target_scorer": SCORER}
 

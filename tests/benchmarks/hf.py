@@ -11,12 +11,16 @@ from harness import first_lines, race, row, same_lines, save
 
 import nmtlib
 
-# Precision, goal, and the share of lines that must be the peer's.
-PRECISIONS = [("float32", 4, 0.99), ("int8", 8, 0)]
+# Options, goal, and the share of lines that must be the peer's. Other families run on CTranslate2.
+CASES = {
+    "float32": ("precision=float32", 4, 0.99),
+    "int8": ("precision=int8", 8, 0),
+    "float32 on CTranslate2": ("engine=ctranslate2", None, 0.99),
+}
 
 
-def ours(lines, precision):
-    translator = nmtlib.load_translator(f"hf:{MODEL}?precision={precision}", "en", "de", "cpu")
+def ours(lines, options):
+    translator = nmtlib.load_translator(f"hf:{MODEL}?{options}", "en", "de", "cpu")
     return lambda: translator.translate(lines)
 
 
@@ -25,9 +29,9 @@ def peer(lines):
 
 
 def measure(name, lines, repeats):
-    sides = [partial(ours, lines, precision) for precision, *_ in PRECISIONS]
+    sides = [partial(ours, lines, options) for options, *_ in CASES.values()]
     *results, theirs = race([*sides, partial(peer, lines)], repeats)
-    for (precision, goal, least), our in zip(PRECISIONS, results, strict=True):
+    for (precision, (_, goal, least)), our in zip(CASES.items(), results, strict=True):
         case = f"t5-small, beam 4, {precision}, {len(lines)} lines of {name}"
         agreement = same_lines(our.output, theirs.output, least)
         yield row(case, our, theirs, "transformers generate", agreement, goal)

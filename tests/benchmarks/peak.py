@@ -1,22 +1,17 @@
 """How far training and search are from the machine's matrix-product peak, and where time goes.
 
 The peak is the best rate seen on one large product. Rates use all threads; the profiles are CPU
-time on one. CTranslate2's profile needs Linux's `perf`.
+time on one.
 """
 
-import os
 import re
-import shutil
-import signal
-import subprocess
-import tempfile
 import time
 from collections import Counter
 from functools import partial
 
 import torch
 from _script import MODEL
-from harness import ROOT, THREADS, first_lines, run_program, save, stamped
+from harness import ROOT, THREADS, first_lines, save, stamped
 from torch.utils._python_dispatch import TorchDispatchMode
 from train import new_trainer
 
@@ -28,24 +23,14 @@ BASELINE = ROOT.parent / "shared" / "fairseq-baseline" / "checkpoint.pt"
 PRODUCTS, ATTENTION = "products with weights", "products in attention"
 OPERATIONS = {
     PRODUCTS: "mm|addmm|linear|_linear_pointwise",
-    ATTENTION: "bmm|matmul|embedding_bag",
+    ATTENTION: "bmm|matmul",
     "softmax": ".*softmax.*",
     "layer norm": ".*layer_norm.*",
-    "copies and casts": "clone|contiguous|copy_|_to_copy|to|cat|index_select|.*pad.*",
+    "copies and casts": "clone|contiguous|copy_|_to_copy|to|cat|index_select|index_copy_|.*pad.*",
     "choosing candidates": "topk|amax",
     "Adam": "_fused_adam_",
     "other": ".*",
 }
-LIBRARIES = {
-    "products, in oneDNN's kernels": r"\[JIT\].*",
-    "copies": "libc[.-].*",
-    "CTranslate2's softmax, norms and search": "libctranslate2.*",
-    "other": ".*",
-}
-
-
-def kind_of(name, kinds):
-    return next(kind for kind, pattern in kinds.items() if re.fullmatch(pattern, name))
 
 
 class Profile(TorchDispatchMode):
@@ -59,9 +44,9 @@ class Profile(TorchDispatchMode):
         start = time.thread_time()
         result = function(*args, **(kwargs or {}))
         seconds, name = time.thread_time() - start, function.__name__.partition(".")[0]
-        kind = kind_of(name, OPERATIONS)
+        kind = next(kind for kind, pattern in OPERATIONS.items() if re.fullmatch(pattern, name))
         self.seconds[kind] += seconds
-        if kind in (PRODUCTS, ATTENTION) and name != "embedding_bag":
+        if kind in (PRODUCTS, ATTENTION):
             self.flop += 2 * result.numel() * args[name == "addmm"].shape[-1]
         return result
 
@@ -107,33 +92,11 @@ def searching():
     return torch.float32, flop, fastest(work, 2), shares
 
 
-def sampled(work):
-    """Percentages of CPU time by library."""
-    with tempfile.NamedTemporaryFile() as data:
-        command = f"perf record -q -e cpu-clock -F 499 -p {os.getpid()} -o".split()
-        with subprocess.Popen([*command, data.name]) as recorder:
-            work()
-            recorder.send_signal(signal.SIGINT)
-        report = run_program("perf", "report", "-i", data.name, "--sort=dso", "--stdio")
-    shares = Counter()
-    for percent, library in re.findall(r"^ *([\d.]+)% +(.*?) *$", report, re.MULTILINE):
-        shares[kind_of(library, LIBRARIES)] += float(percent)
-    return shares
-
-
 def t5():
-    """Counts only the products with weights, and no step beyond each best translation's end."""
-    import transformers
-
-    config, lines = transformers.AutoConfig.from_pretrained(MODEL), first_lines("ntrex:en", 64)
-    system, outputs = nmtlib.load_translator(f"hf:{MODEL}", "en", "de", "cpu"), []
-    seconds = fastest(lambda: outputs.extend(system.translate(lines)), 1)
-    width, layer = config.d_model, 6 * config.d_model**2 + 2 * config.d_model * config.d_ff
-    read = sum(map(len, system.encode(lines)))
-    written = system.options.beam * sum(map(len, system.tokenizer(outputs).input_ids))
-    flop = 2 * (config.num_layers * layer * (read + written) + width * config.vocab_size * written)
-    shares = sampled(partial(system.translate, lines)) if shutil.which("perf") else Counter()
-    return torch.float32, flop, seconds, shares
+    system = nmtlib.load_translator(f"hf:{MODEL}", "en", "de", "cpu")
+    work = partial(system.translate, first_lines("ntrex:en", 64))
+    shares, flop = profiled(work)
+    return torch.float32, flop, fastest(work, 2), shares
 
 
 WORK = {

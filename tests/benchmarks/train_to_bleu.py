@@ -5,7 +5,7 @@ has arrived once the weights that it would keep, if stopped there, score as much
 
     train_to_bleu.py          an estimate, in seconds: each side's recorded epochs, at the speeds
                               that train.py has just measured side by side
-    train_to_bleu.py record   train our side until it arrives, and record its curve (15 minutes)
+    train_to_bleu.py record   run our whole recipe, and record its curve and its test BLEU
     train_to_bleu.py full     train and time both sides from the start (over an hour)
 """
 
@@ -16,7 +16,7 @@ from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 
-from harness import OUT, RESULTS, ROOT, Laps, Timed, first_lines, race, row, save
+from harness import OUT, RESULTS, ROOT, Laps, Timed, first_lines, race, row, save, stamped
 from train import fairseq_train, multi30k
 
 import nmtlib
@@ -24,47 +24,71 @@ from nmtlib.files import read_json
 from nmtlib.tables import read_table
 
 BASELINE = ROOT.parent / "shared" / "fairseq-baseline" / "checkpoint.pt"
+REFERENCE = RESULTS.parent / "multi30k" / "train"
 EPOCHS, AVERAGED, GOAL = 50, 10, 5
 CASE = "tiny, to fairseq's final validation BLEU"
 
 
-def valid():
-    return first_lines("multi30k:valid.en"), first_lines("multi30k:valid.de")
+def pairs(split):
+    return first_lines(f"multi30k:{split}.en"), first_lines(f"multi30k:{split}.de")
 
 
-def valid_bleu(model):
-    sources, references = valid()
+def bleu(model, split="valid"):
+    sources, references = pairs(split)
     return nmtlib.bleu(model.translate(sources), references, "de").score
 
 
 def our_curve(target):
-    """A row for each validation, up to the first that reaches `target`."""
+    """The model and a row at each validation. `seconds` includes validations and checkpoints."""
     from nmtlib.hardware import pick_dtype
     from nmtlib.training.loop import Trainer
     from nmtlib.training.recipe import DEFAULTS, Recipe
     from nmtlib.training.setup import new_model
     from nmtlib.training.translation import TranslationTask
 
-    corpus, tiny, curve = multi30k(), DEFAULTS["tiny"], []
+    corpus, tiny = multi30k(), DEFAULTS["tiny"]
     recipe = Recipe(**{f.name: tiny[f.name] for f in fields(Recipe) if f.name in tiny})
     model = new_model(corpus, dropout=tiny["dropout"], device="cpu")
-    task = TranslationTask(model, corpus, valid(), tiny["max_tokens"])
+    task = TranslationTask(model, corpus, pairs("valid"), tiny["max_tokens"])
     with tempfile.TemporaryDirectory() as folder:
         for update in range(recipe.validate_every, recipe.max_updates + 1, recipe.validate_every):
             # It goes on from its checkpoint, and ends with the weights that a user would get.
             trainer = Trainer(task, replace(recipe, max_updates=update), pick_dtype(model.device))
             at = trainer.run(Path(folder))
-            epochs, bleu = at.tokens / corpus.target.lengths.sum(), valid_bleu(model)
-            curve.append({"update": update, "epochs": epochs, "valid_bleu": bleu, "target": target})
-            print(curve[-1], flush=True)
-            if bleu >= target:
-                save("curves/train_to_bleu", curve)
-                return Timed(at.seconds, curve[-1])
-    raise AssertionError(f"training ended at {bleu:.1f} BLEU, short of {target:.1f}")
+            if at.update < update:  # It has stopped early.
+                return
+            point = {"update": update, "epochs": at.tokens / corpus.target.lengths.sum()}
+            point |= {"seconds": at.seconds, "valid_bleu": bleu(model), "target": target}
+            print(point, flush=True)
+            yield model, point
+
+
+def first_arrival(curve):
+    return next(point for point in curve if point["valid_bleu"] >= point["target"])
+
+
+def record():
+    """Also shows that the speed costs no quality: the reference run's score stands beside ours."""
+    target = bleu(nmtlib.load_model(f"fairseq:{BASELINE}", "cpu", beam=5))
+    models, curve = zip(*our_curve(target), strict=True)
+    save("curves/train_to_bleu", curve)
+    found = {
+        "updates": curve[-1]["update"],
+        "minutes": round(curve[-1]["seconds"] / 60, 1),
+        "minutes_to_fairseq": round(first_arrival(curve)["seconds"] / 60, 1),
+        "valid_bleu": curve[-1]["valid_bleu"],
+        "test_bleu": bleu(models[-1], "test"),
+        "reference_test_bleu": read_json(REFERENCE / "metrics.json")["test_bleu"],
+    }
+    save("curves/whole_run", [stamped(found)])
 
 
 def ours(target_file):
-    return lambda: our_curve(float(target_file.read_text()))
+    def train():
+        point = first_arrival(point for _, point in our_curve(float(target_file.read_text())))
+        return Timed(point["seconds"], point)
+
+    return train
 
 
 def peer(target_file):
@@ -81,7 +105,7 @@ def peer(target_file):
         last = [read_checkpoint(path).weights for path in folder.glob("checkpoint[0-9]*.pt")]
         names = model.network.state_dict()
         model.network.load_state_dict({n: torch.stack([w[n] for w in last]).mean(0) for n in names})
-        target_file.write_text(str(valid_bleu(model)))
+        target_file.write_text(str(bleu(model)))
         return Timed(seconds)
 
     return train
@@ -99,24 +123,9 @@ def full():
     return row(CASE, our, theirs, "fairseq-train", arrival(our.output), GOAL)
 
 
-def baseline_bleu():
-    return valid_bleu(nmtlib.load_model(f"fairseq:{BASELINE}", "cpu", beam=5))
-
-
-def recorded_point():
-    """Where the recorded curve arrives. Without one, the end of the reference run is a bound."""
-    if (curve := RESULTS / "curves" / "train_to_bleu.csv").exists():
-        return read_table(curve).iloc[-1], "recorded epochs"
-    run = RESULTS.parent / "multi30k" / "train"
-    bleu, target = read_json(run / "metrics.json")["valid_bleu"], baseline_bleu()
-    assert bleu >= target, (bleu, target)
-    epochs = read_table(run / "history.csv")["epoch"].max()
-    return {"epochs": epochs, "valid_bleu": bleu, "target": target}, "our whole run (a bound)"
-
-
 def estimate():
     """Neither side's start-up, validation or checkpoints are counted."""
-    point, basis = recorded_point()
+    point = first_arrival(read_table(RESULTS / "curves" / "train_to_bleu.csv").to_dict("records"))
     speeds = read_table(OUT / "train.csv").set_index("case")
     later = speeds.loc["tiny, precision auto, own batches"]
     first = speeds.loc["tiny, precision auto, own batches, first epoch"]
@@ -126,12 +135,12 @@ def estimate():
         Laps([our], None, later["ours_peak_mb"]),
         Laps([epoch * EPOCHS * later["peer_s"]], None, later["peer_peak_mb"]),
     )
-    case = f"{CASE}: estimated from {basis} and measured speeds"
+    case = f"{CASE}: estimated from recorded epochs and measured speeds"
     return row(case, *sides, "fairseq-train", arrival(point), GOAL)
 
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["record"]:
-        our_curve(baseline_bleu())
+        record()
     else:
         save("train_to_bleu", [full() if sys.argv[1:] == ["full"] else estimate()])

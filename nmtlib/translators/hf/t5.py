@@ -19,7 +19,7 @@ from nmtlib.models.layers import attend, attention_bias
 from nmtlib.models.search import Decoder, search
 from nmtlib.models.state import DecoderState, Keys
 from nmtlib.products import HAS_INT8, ON_X86, Fixed
-from nmtlib.translators.hf.engines import Batch
+from nmtlib.translators.hf.engines import Batch, cpu_threads
 
 CPU = torch.device("cpu")
 
@@ -27,6 +27,11 @@ CPU = torch.device("cpu")
 def suits(model_type: str, device: torch.device, precision: str) -> bool:
     arithmetic = precision == "float32" or (precision == "int8" and HAS_INT8)
     return model_type in ("t5", "mt5") and device.type == "cpu" and ON_X86 and arithmetic
+
+
+def is_likely_faster() -> bool:
+    """CTranslate2 has a worker for each core, which suits many cores or a container's quota."""
+    return torch.get_num_threads() <= min(8, cpu_threads())
 
 
 @dataclass

@@ -53,7 +53,8 @@ class HuggingFaceTranslator(Translator):
         self, family: str, device: torch.device
     ) -> t5.T5Engine | CTranslate2Engine | TransformersEngine:
         start, engine, precision = self.direction.start, self.options.engine, self.options.precision
-        if engine in ("auto", "nmtlib") and t5.suits(family, device, precision):
+        wanted = engine == "nmtlib" or (engine == "auto" and t5.is_likely_faster())
+        if wanted and t5.suits(family, device, precision):
             return t5.T5Engine(self.name, start, precision)
         if engine == "nmtlib":
             raise ValueError(
