@@ -151,7 +151,7 @@ def describe_tasks(tasks: Sequence[Task]) -> pd.DataFrame:
     return pd.DataFrame(
         {"task": task.name, "source": task.source}
         | {split: len(getattr(task, split)) for split in SPLITS}
-        | {"classes": "  ".join(task.classes)}
+        | {"classes": "  ".join(sorted(task.classes, key=lambda name: name.zfill(3)))}
         for task in tasks
     )
 
