@@ -62,7 +62,7 @@ def train_language_model(tokens: np.ndarray, vocab: int, order: int = 4) -> Lang
     """From sentences end to end (T,), with EOS after each."""
     if order < 2:
         raise ValueError(f"the language model's order must be at least 2, not {order}")
-    tokens = np.append(EOS, tokens)
+    tokens = np.concatenate([[EOS], tokens])
     room = np.append(run_lengths(tokens[1:] != EOS) + 2, 1)  # Up to the next EOS, which is in.
     trie, nodes = Trie.build(tokens, room, order, vocab)
 
