@@ -26,6 +26,10 @@ def add_to_matplotlib() -> str:
         with atomic(path) as scratch, _simplified_face() as font:
             font.save(scratch)
     font_manager.fontManager.addfont(path)
+    # With no face of that weight, each bold title would log a warning.
+    font_manager.fontManager.ttflist.append(
+        font_manager.FontEntry(str(path), name=FAMILY, weight=700, size="scalable")
+    )
     return FAMILY
 
 

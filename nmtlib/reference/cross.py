@@ -10,10 +10,8 @@ from nmtlib.reference.results import Results
 AUDIT, PROBE = "cross/audit", "cross/probe"
 SYSTEMS = ("plain", "fused", "PAT", "hardened")
 P = 0.3  # The strength at which perturbations are compared.
-SHARE_KEPT, CLEAN_COST = (
-    0.5,
-    0.5,
-)  # The goal: at most this share of the loss, at this price in BLEU.
+# The goal: at most this share of the loss is kept, at this price in clean BLEU.
+SHARE_KEPT, CLEAN_COST = 0.5, 0.5
 
 
 class Cross:

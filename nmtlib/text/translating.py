@@ -48,7 +48,7 @@ class Translator(ABC):
         if texts:
             self.unfinished.update(texts)
             log.warning(
-                "%d translations reached the length cap and may be incomplete or repetitive; "
+                "%d of the translations reached the length cap and may be cut or repetitive; "
                 "their sources are in the translator's `unfinished`. The first: %.80r",
                 len(texts),
                 texts[0],

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
-from nmtlib.studies.bundled import notebook_defaults
+from nmtlib.studies.bundled import NOTEBOOKS, notebook_defaults
+from nmtlib.studies.checking import read_parameters
 from nmtlib.studies.published import FIGURES
 from nmtlib.studies.runs import log, read_manifest, start_run
 
@@ -140,3 +141,11 @@ def test_a_copy_of_a_notebook_refuses_a_parameter_that_it_is_too_old_for(tmp_pat
     assert start(older, None).params.figures is None
     assert start(current, str(FIGURES)).params.figures == str(FIGURES)
     log.handlers.clear()
+
+
+@pytest.mark.parametrize(
+    "notebook, name", [("probe", "parser"), ("audit", "parser"), ("purity", "target_parser")]
+)
+def test_a_file_of_trees_is_an_input_of_its_run(notebook, name):
+    values = notebook_defaults(NOTEBOOKS / f"{notebook}.ipynb") | {name: "trees:mine.conllu"}
+    assert read_parameters(notebook, values)[0].implied_files()[name] == "mine.conllu"

@@ -152,11 +152,9 @@ class AuditParameters(Parameters):
         return read_test_set(locate(self.source), reference, languages, self.max_lines)
 
     def implied_files(self) -> dict[str, str]:
-        files = {}
+        files = super().implied_files()
         if self.reference_name and not self.reference:
             files["reference"] = self.reference_name
-        if self.parser and self.parser.startswith("trees:"):
-            files["parser"] = self.parser.removeprefix("trees:")
         return files
 
     def implied_models(self) -> list[str]:

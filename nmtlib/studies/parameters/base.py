@@ -119,7 +119,8 @@ class Parameters(BaseModel):
 
     def implied_files(self) -> dict[str, str]:
         """Input files that no parameter names, such as those of a data set, by role."""
-        return {}
+        specs = {name: getattr(self, name, None) or "" for name in ("parser", "target_parser")}
+        return {n: s.removeprefix("trees:") for n, s in specs.items() if s.startswith("trees:")}
 
     def implied_models(self) -> list[str]:
         """For `nmtlib fetch`: the Hugging Face models that are loaded without being inputs."""

@@ -109,7 +109,8 @@ class ProbeParameters(Parameters):
     def implied_files(self) -> dict[str, str]:
         named = self._named_treebanks
         files = [f"{s}.{kind}" for s in ("train", "valid", "test") for kind in ("conllu", "ptb")]
-        return {f"{name} {file}": f"{name}:{file}" for name in named for file in files}
+        splits = {f"{name} {file}": f"{name}:{file}" for name in named for file in files}
+        return splits | super().implied_files()
 
     def implied_parsers(self) -> list[tuple[str, str]]:
         return [(self.parser, self.lang)] if self.text else []

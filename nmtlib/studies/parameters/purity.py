@@ -168,9 +168,8 @@ class PurityParameters(Parameters):
 
     def implied_files(self) -> dict[str, str]:
         """With these, a study redoes the stage once someone has labelled."""
-        files = {"word_vectors " + Path(v).name: v for v in self.word_vectors if Path(v).is_file()}
-        if self.parser.startswith("trees:"):
-            files["parser"] = self.parser.removeprefix("trees:")
+        vectors = [each for each in self.word_vectors if Path(each).expanduser().is_file()]
+        files = {f"word_vectors {Path(v).name}": v for v in vectors} | super().implied_files()
         if self.labels_file.is_file() and len(read_labels(self.labels_file)):
             files["labels.csv"] = str(self.labels_file)
         return files

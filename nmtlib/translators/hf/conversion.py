@@ -10,6 +10,7 @@ import transformers
 from filelock import FileLock
 
 from nmtlib.files import atomic, cache_dir, fingerprint, read_json, write_json
+from nmtlib.hub import load_encoder_decoder
 from nmtlib.progress import log
 from nmtlib.translators.hf.engines import Batch, CTranslate2Engine, TransformersEngine
 
@@ -18,6 +19,9 @@ FORMAT = 2
 
 class _Converter(ctranslate2.converters.TransformersConverter):
     """Names each token by its id. The stock vocabulary lacks M2M100's languages, mBART-50's BOS."""
+
+    def load_model(self, kind: Any, name: str, **settings: Any) -> Any:
+        return load_encoder_decoder(name)
 
     def load_tokenizer(self, kind: Any, name: str, **settings: Any) -> SimpleNamespace:
         config = transformers.AutoConfig.from_pretrained(name)
