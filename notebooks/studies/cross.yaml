@@ -1,8 +1,9 @@
 title: Four ways to train, under every test
 description: |
-  One English-German Transformer is continued four ways for equally many updates: as it is
-  (*plain*), with BERT (*fused*), with phrase-aware training and phrase drop (*PAT*), and on swapped
-  sources (*hardened*). All four are then audited, which attacks and Purity-tests them, and probed.
+  One English-German Transformer is continued four ways: as it is (*plain*), with BERT (*fused*), with
+  phrase-aware training and phrase drop (*PAT*), and on swapped sources (*hardened*). All four are then
+  audited, which attacks and Purity-tests them, and probed. Hardening takes more updates than the
+  others, so the audit also has a plain model that took as many (*longer*).
 
   The first three are those of the studies `word-order` and `pat`, so `reference` trains them once.
   Purity needs the spaCy model `en_core_web_sm`.
@@ -47,23 +48,35 @@ stages:
       form: [relative, difference, ratio]
       tune_updates: 120
 
+  control-longer:
+    notebook: train
+    title: Plain, for as long as the hardened model
+    parameters: &longer
+      <<: *plain
+      max_updates: 3000
+      validate_every: 200
+      average: 10
+
   hardened:
     notebook: train
     title: Hardened against swaps
     parameters:
-      <<: *plain
+      <<: *longer
       noise: [swap]
       noise_p: 0.3
-      noise_share: 0.45
+      noise_share: 0.6
+      dropout: 0.15  # The noise regularises too.
 
   audit:
     title: Attacks and Purity
     parameters:
-      systems: &systems
-        plain: ${control-1}/model
-        fused: ${en-de-fused}/model
-        PAT: ${search}/model
-        hardened: ${hardened}/model
+      systems:
+        <<: &systems
+          plain: ${control-1}/model
+          fused: ${en-de-fused}/model
+          PAT: ${search}/model
+          hardened: ${hardened}/model
+        longer: ${control-longer}/model
       source: multi30k:test.en
       probabilities: [0.3]
       search_lines: 100
