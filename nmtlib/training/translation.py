@@ -86,7 +86,12 @@ class TranslationTask:
             or torch.get_autocast_dtype("cpu") == torch.half
         ):
             return of(slice(None))
-        return sum_in_lanes(of, [slice(len(rows) // 2), slice(len(rows) // 2, None)], network)
+        # Equal halves need half as many compiled kernels. A row that is in both counts half in each.
+        half = (len(rows) + 1) // 2
+        shares = torch.ones(len(rows), 1)
+        shares[-half:half] = 0.5
+        weights = weights[0] * shares, weights[1] * shares
+        return sum_in_lanes(of, [slice(half), slice(-half, None)], network)
 
     def validate(self) -> dict[str, float]:
         """The mean token loss without smoothing, and the BLEU of greedy search."""
