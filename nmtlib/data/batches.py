@@ -34,7 +34,7 @@ def by_length(
 def for_workers(
     lengths: Sequence[int] | np.ndarray, tokens: int, workers: int, max_rows: int | None = None
 ) -> list[np.ndarray]:
-    """Batches of equal work, `tokens` or less, and equally many for each worker; longest first.
+    """Batches of equal work and up to about `tokens`, equally many for each worker, longest first.
 
     Every step of a search reads all the weights, so few large batches beat many small ones.
 
@@ -43,8 +43,8 @@ def for_workers(
     """
     sizes = np.asarray(lengths, dtype=np.int64)
     order = np.argsort(-sizes, kind="stable")
-    work = np.cumsum(sizes[order])
-    count = workers * -(-work[-1] // (workers * tokens))
+    work = np.cumsum((sizes * (1 + sizes / 64))[order])  # Attention's share grows with the length.
+    count = workers * -(-sizes.sum() // (workers * tokens))
     shares = np.split(order, work.searchsorted(work[-1] * np.arange(1, count) / count, "right"))
     # The wider budget only divides a share that padding would swell.
     return [rows[each] for rows in shares for each in by_length(sizes[rows], 2 * tokens, max_rows)]

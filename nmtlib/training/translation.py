@@ -79,14 +79,10 @@ class TranslationTask:
             return smoothed_loss(states, network.output_weight, gold, self.smoothing, *both)
 
         count = min(lanes(target.device), len(rows), target.numel() // LANE_TOKENS)
-        # float16 needs the loop's scaling before the backward pass.
-        if (
-            count < 2
-            or not torch.is_grad_enabled()
-            or torch.get_autocast_dtype("cpu") == torch.half
-        ):
+        scaled = torch.get_autocast_dtype("cpu") == torch.float16  # The loop must scale it first.
+        if count < 2 or scaled or not torch.is_grad_enabled():
             return of(slice(None))
-        # Equal halves need half as many compiled kernels. A row that is in both counts half in each.
+        # Equal halves need fewer compiled kernels. A row that is in both counts half in each.
         half = (len(rows) + 1) // 2
         shares = torch.ones(len(rows), 1)
         shares[-half:half] = 0.5

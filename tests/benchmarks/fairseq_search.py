@@ -139,7 +139,7 @@ def measure(scratch, size, repeats):
     yield row(case, our, theirs, "fairseq-generate", same_lines(our.output, theirs.output, 0.995))
 
 
-def main(size=1000, repeats=2):
+def main(size=1000, repeats=3):
     with tempfile.TemporaryDirectory() as scratch:
         save("fairseq_search", list(measure(Path(scratch), size, repeats)))
 

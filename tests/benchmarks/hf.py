@@ -37,7 +37,7 @@ def measure(name, lines, repeats):
         yield row(case, our, theirs, "transformers generate", agreement, goal)
 
 
-def main(size=128, repeats=2):
+def main(size=128, repeats=3):
     news, captions = first_lines("ntrex:en", size), first_lines("multi30k:test.en", size)
     inputs = ("news", news), ("captions", captions), ("captions", captions[-size // 16 :])
     save("hf", [found for name, lines in inputs for found in measure(name, lines, repeats)])

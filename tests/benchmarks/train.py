@@ -99,10 +99,12 @@ def ours(arch, precision, batches, new_shapes):
     untimed, timed = UPDATES[arch]
     part = slice(None) if new_shapes else slice(untimed, untimed + timed)
     trainer, counts = new_trainer(arch, precision, batches, part), []
-    for _ in range(untimed if new_shapes else timed):
+    for _ in range(0 if new_shapes else timed):
         trainer.step()
 
     def train():
+        for _ in range(untimed):  # As on the other side, each turn starts warm.
+            trainer.step()
         start = time.perf_counter()
         counts.append(sum(trainer.step()[1] for _ in range(timed)))
         return Timed(time.perf_counter() - start, counts)

@@ -29,7 +29,7 @@ def cpu_threads() -> int:
 class CTranslate2Engine:
     """Runs a model from `conversion.converted`, whose tokens are named by their ids."""
 
-    name = "ctranslate2"
+    name, batch_rows = "ctranslate2", 64
 
     def __init__(
         self, folder: Path, start: list[int], device: torch.device, precision: str
@@ -83,7 +83,7 @@ class CTranslate2Engine:
 
 
 class TransformersEngine:
-    name = "transformers"
+    name, batch_rows = "transformers", 64
 
     def __init__(self, name: str, start: list[int], device: torch.device, precision: str) -> None:
         if precision == "int8":

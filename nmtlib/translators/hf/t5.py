@@ -45,14 +45,14 @@ class _Attention:
 class T5Engine:
     """Takes its norms, feed-forward blocks and position biases from transformers' model."""
 
-    name = "nmtlib"
+    name, batch_rows = "nmtlib", 128
 
     @torch.no_grad()
     def __init__(self, name: str, start: list[int], precision: str) -> None:
         keep_freed_memory()
         model = load_encoder_decoder(name)
         config, self.int8 = model.config, precision == "int8"
-        self.batch_tokens = 1536 if self.int8 else 2560  # Smaller weights need fewer to share them.
+        self.batch_tokens = 2048 if self.int8 else 4096  # Smaller weights need fewer to share them.
         self.heads, self.head_width = config.num_heads, config.d_kv
         self.encoder, self.decoder = model.encoder, model.decoder
         self.positions = self.encoder.block[0].layer[0].SelfAttention.compute_bias

@@ -94,7 +94,7 @@ class HuggingFaceTranslator(Translator):
         lengths = np.array([len(ids) for ids in sources])
         caps = (3 * lengths + 48).clip(max=self.max_output)
         budget = self.engine.batch_tokens
-        costs = lengths.clip(min=budget // 64)  # Rows cost memory, however short.
+        costs = lengths.clip(min=budget // self.engine.batch_rows)  # Short rows cost memory too.
         plan = for_workers(costs, budget, self.engine.workers(len(texts)), batch_size)
         batches = [([sources[row] for row in rows], caps[rows].tolist()) for rows in plan]
         outputs: list[list[int]] = [[] for _ in texts]
