@@ -122,7 +122,6 @@ class Model(Translator):
 
     def _search(self, texts: list[str], batch_size: int | None) -> list[str]:
         ids, outputs, capped = self.src_subwords.encode(texts), [""] * len(texts), []
-
         network = self.network if len(texts) < FEW else frozen(self.network)
 
         def search(rows: np.ndarray) -> list[Hypothesis]:

@@ -74,9 +74,8 @@ def search(
     device, eos = state.source_bias.device, decoder.eos
     active = np.arange(len(limits))  # The B sentences still searched.
     ended = np.zeros_like(active)  # How many of each one's hypotheses have ended.
-    tokens: np.ndarray = np.full(
-        (len(limits), 1), decoder.start
-    )  # (B * K, steps); K is 1 at first.
+    # (B * K, steps); K is 1 at first.
+    tokens: np.ndarray = np.full((len(limits), 1), decoder.start)
     scores = np.zeros((len(limits), 1), np.float32)  # (B, K)
     found = [Hypothesis(-np.inf, [], False)] * len(limits)
 
@@ -87,7 +86,8 @@ def search(
         states = decoder.decode(torch.tensor(tokens[:, -1:], device=device), state)
         states, so_far = states.view(size, width, -1), torch.tensor(scores, device=device)
         # On a CPU, logits are made in parts no larger than their weights, and so stay in cache.
-        most, parts = max(1, max(states.shape[2], 128) // width) if states.is_cpu else size, []
+        most = max(1, max(states.shape[2], 128) // width) if states.is_cpu else size
+        parts = []
         for rows in (slice(first, first + most) for first in range(0, size, most)):
             logits = decoder.project(states[rows]).float()
             # Twice the beam, so that a full beam is left even if half of the candidates end.

@@ -76,7 +76,7 @@ class DecoderState:
         seen = self.seen.unflatten(0, (len(self.source_bias), -1))  # (B, K, N)
         live = seen.any(1)
         used = int(live.sum(1).max())
-        slots = live.argsort(dim=1, descending=True, stable=True)[:, :used]
+        slots = live.byte().argsort(dim=1, descending=True, stable=True)[:, :used]
         self.seen = seen.gather(2, slots[:, None].expand(-1, seen.shape[1], -1)).flatten(0, 1)
         assert self.past[0].held
         batch, heads, size, width = self.past[0].held.keys.shape
