@@ -137,7 +137,7 @@ def swap_loss(axis: Axes, results: Results) -> str:
     axis.set(yticks=range(len(SYSTEMS)), yticklabels=SYSTEMS, ylim=(len(SYSTEMS) - 0.5, -0.5))
     axis.set_xlabel(f"BLEU lost to swaps at p = {P}")
     axis.grid(visible=False, axis="y")
-    add_mark(axis, cross.score("plain").value * SHARE_KEPT, "the goal of hardening")
+    add_mark(axis, cross.score("plain").value * SHARE_KEPT, "half of plain's loss")
     return "Which change helps?"
 
 
