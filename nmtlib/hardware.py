@@ -40,6 +40,12 @@ def keep_freed_memory() -> None:
         mallopt(-2, 1 << 26)  # M_TOP_PAD, without which other threads give back whole heaps
 
 
+def release_freed_memory() -> None:
+    """Give back what has been kept. What one thread has freed is of no use to the others."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def keep_compiled_kernels() -> None:
     """oneDNN compiles a kernel for each shape of product, and an epoch has more shapes than the
     1,024 that it keeps. This must come before the first 16-bit product on a CPU."""

@@ -85,8 +85,8 @@ def search(
         banned = decoder.banned + [eos] * (step == 1 and not decoder.may_be_empty)
         states = decoder.decode(torch.tensor(tokens[:, -1:], device=device), state)
         states, so_far = states.view(size, width, -1), torch.tensor(scores, device=device)
-        # On a CPU, logits are made in parts no larger than their weights, and so stay in cache.
-        most = max(1, max(states.shape[2], 128) // width) if states.is_cpu else size
+        # On a CPU, logits come in parts: a small model's then stay in cache.
+        most = max(1, max(states.shape[2] // 2, 128) // width) if states.is_cpu else size
         parts = []
         for rows in (slice(first, first + most) for first in range(0, size, most)):
             logits = decoder.project(states[rows]).float()

@@ -45,14 +45,17 @@ class _Attention:
 class T5Engine:
     """Takes its norms, feed-forward blocks and position biases from transformers' model."""
 
-    name, batch_rows = "nmtlib", 128
+    name = "nmtlib"
 
     @torch.no_grad()
     def __init__(self, name: str, start: list[int], precision: str) -> None:
         keep_freed_memory()
         model = load_encoder_decoder(name)
         config, self.int8 = model.config, precision == "int8"
-        self.batch_tokens = 2048 if self.int8 else 4096  # Smaller weights need fewer to share them.
+        # Smaller weights need fewer sentences to share them, and larger keys leave room for fewer.
+        keys = config.num_decoder_layers * config.num_heads * config.d_kv
+        self.batch_rows = min(128, max(16, 2**19 // keys))
+        self.batch_tokens = self.batch_rows * (16 if self.int8 else 32)
         self.heads, self.head_width = config.num_heads, config.d_kv
         self.encoder, self.decoder = model.encoder, model.decoder
         self.positions = self.encoder.block[0].layer[0].SelfAttention.compute_bias

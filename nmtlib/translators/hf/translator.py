@@ -7,7 +7,7 @@ import torch
 import transformers
 
 from nmtlib.data.batches import for_workers
-from nmtlib.hardware import pick_device
+from nmtlib.hardware import pick_device, release_freed_memory
 from nmtlib.progress import Progress, log
 from nmtlib.text.translating import Translator, translate_in_pieces
 from nmtlib.translators.hf import source, t5
@@ -104,6 +104,8 @@ class HuggingFaceTranslator(Translator):
                 for row, ids in zip(rows, found, strict=True):
                     outputs[row] = ids[: caps[row]]  # A loop ends alike in any batch.
                 progress.advance(len(rows))
+        if len(plan) > 4:  # After a short job, getting it again for the next would cost too much.
+            release_freed_memory()
         eos = [self.tokenizer.eos_token_id]
         self._report_unfinished(
             [text for text, ids in zip(texts, outputs, strict=True) if ids[-1:] != eos]
